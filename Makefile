@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/core
+	$(BIN)/vicinal demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: .venv/core
+	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q -e ".[chem,dev]"
+	touch $@

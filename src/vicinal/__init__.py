@@ -1,0 +1,45 @@
+"""Fill in the missing labels of a network, from a table of nodes and a table of links."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from vicinal.errors import DataWarning, InputError
+
+if TYPE_CHECKING:
+    from vicinal.api.classifying import classify
+    from vicinal.api.comparing import compare
+    from vicinal.api.models import load
+    from vicinal.collective.classifier import CollectiveClassifier
+    from vicinal.network import Network
+    from vicinal.tables.reader import read_network
+
+__all__ = [
+    "CollectiveClassifier",
+    "DataWarning",
+    "InputError",
+    "Network",
+    "classify",
+    "compare",
+    "load",
+    "read_network",
+]
+
+# Imported on first use, so that `vicinal --help` loads no numerical library.
+_HOMES = {
+    "CollectiveClassifier": "collective.classifier",
+    "Network": "network",
+    "classify": "api.classifying",
+    "compare": "api.comparing",
+    "load": "api.models",
+    "read_network": "tables.reader",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'vicinal' has no attribute {name!r}")
+    return getattr(import_module(f"vicinal.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

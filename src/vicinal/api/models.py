@@ -1,0 +1,67 @@
+"""The lazy tables of methods and of saved models."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from vicinal.collective.base import NodeClassifier
+from vicinal.errors import InputError
+from vicinal.files import PathLike
+from vicinal.storage import damaged, read_model
+
+# The kind written in a model file, and the class that opens it.
+_ESTIMATORS = {
+    "collective": "vicinal.collective.classifier:CollectiveClassifier",
+    "rncc": "vicinal.collective.rivals.rncc:RNCCClassifier",
+    "content": "vicinal.collective.rivals.content:ContentClassifier",
+    "iterative": "vicinal.collective.rivals.iterative:IterativeClassifier",
+    "gibbs": "vicinal.collective.rivals.gibbs:GibbsClassifier",
+    "markov-field": "vicinal.collective.rivals.markov:MarkovFieldClassifier",
+    "label-propagation": "vicinal.collective.rivals.propagation:LabelPropagationClassifier",
+    "node-gnn": "vicinal.nn:NodeGNNClassifier",
+    "graph-classifier": "vicinal.nn:GraphClassifier",
+    "graph-regressor": "vicinal.nn:GraphRegressor",
+    "sequence-classifier": "vicinal.nn:SequenceClassifier",
+    "sequence-regressor": "vicinal.nn:SequenceRegressor",
+    "tree-classifier": "vicinal.nn:TreeClassifier",
+    "tree-regressor": "vicinal.nn:TreeRegressor",
+}
+
+# Each value of --method: a kind, and the parameters that select the variant.
+METHODS: dict[str, tuple[str, dict[str, Any]]] = {
+    "auto": ("collective", {}),
+    "rncc": ("rncc", {}),
+    "logistic": ("content", {"base": "logistic"}),
+    "naive-bayes": ("content", {"base": "naive-bayes"}),
+    "ica-lr": ("iterative", {"base": "logistic"}),
+    "ica-nb": ("iterative", {"base": "naive-bayes"}),
+    "gibbs-lr": ("gibbs", {"base": "logistic"}),
+    "gibbs-nb": ("gibbs", {"base": "naive-bayes"}),
+    "belief-propagation": ("markov-field", {"inference": "belief-propagation"}),
+    "mean-field": ("markov-field", {"inference": "mean-field"}),
+    "label-propagation": ("label-propagation", {}),
+    "gnn": ("node-gnn", {"max_layers": 1}),
+    "lgnn": ("node-gnn", {}),
+}
+
+
+def make_classifier(method: str, **params: Any) -> NodeClassifier:
+    """An unfitted estimator for a value of --method."""
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    kind, variant = METHODS[method]
+    model: NodeClassifier = resolve_name(_ESTIMATORS[kind])(**variant)
+    return model.set_params(**params)
+
+
+def load(path: PathLike) -> Any:
+    """Open a model written by `save` or `--save`, ready to predict."""
+    kind, state = read_model(path)
+    if kind not in _ESTIMATORS:
+        raise InputError(
+            f"{path} holds a kind of model, {kind!r}, that this vicinal lacks. Upgrade vicinal to open it."
+        )
+    estimator = resolve_name(_ESTIMATORS[kind])
+    try:
+        return estimator._restore(state)
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise damaged(path) from error

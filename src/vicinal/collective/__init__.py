@@ -1,0 +1,1 @@
+"""Estimators that fill in labels, on NumPy and Numba."""

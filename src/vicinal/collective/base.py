@@ -1,0 +1,104 @@
+"""The contract of every estimator that labels the nodes of a network."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from vicinal.arrays import Array, Floats, Indices, Progress
+from vicinal.encoding import ColumnEncoder, Features
+from vicinal.errors import InputError
+from vicinal.estimator import Estimator
+from vicinal.network import BLANK, Network
+from vicinal.storage import State
+
+
+@dataclass(kw_only=True, eq=False)
+class NodeClassifier(Estimator):
+    """Learns from the labelled nodes of one network, and labels the nodes of any.
+
+    Parameters
+    ----------
+    random_state : int or None, default=0
+        Seeds every random choice. None is the same as 0.
+    n_jobs : int or None, default=None
+        Threads to use; None means all cores. It never changes the result.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        Labels as spelt in the node table.
+    """
+
+    random_state: int | None = 0
+    n_jobs: int | None = None
+
+    def fit(self, network: Network, *, progress: Progress | None = None) -> Self:
+        """Learn from the nodes whose label is known."""
+        check_labels(network)
+        self.classes_: Array = np.array(network.classes, dtype=object)
+        self.id_name_, self.target_name_ = network.id_name, network.target_name
+        self.encoder_ = ColumnEncoder.fit(network.columns, network.matrix)
+        self._fit(network, self._features(network), progress or (lambda stage, done: None))
+        return self
+
+    def predict_proba(self, network: Network) -> Floats:
+        """Return (n_nodes, n_classes) probabilities in node-table order, using the labels that `network` has."""
+        self._check_fitted()
+        return self._predict_proba(network, self._features(network), self._labels(network))
+
+    def predict(self, network: Network) -> Array:
+        """Return the most probable class of every node."""
+        best = self.predict_proba(network).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    @abstractmethod
+    def _fit(self, network: Network, features: Features, progress: Progress) -> None: ...
+
+    @abstractmethod
+    def _predict_proba(self, network: Network, features: Features, labels: Indices) -> Floats:
+        """`labels` are positions in `classes_`, which those of `network` need not be."""
+
+    @property
+    def _seed(self) -> int:
+        return self.random_state or 0
+
+    def _features(self, network: Network) -> Features:
+        return self.encoder_.transform(network.columns, network.matrix, n_rows=network.n_nodes)
+
+    def _labels(self, network: Network) -> Indices:
+        """The labels of `network` as positions in `classes_`. A class that the model never saw counts as blank."""
+        position = {name.casefold(): index for index, name in enumerate(self.classes_)}
+        position |= {name: index for index, name in enumerate(self.classes_)}
+        found = [position.get(name, position.get(name.casefold(), BLANK)) for name in network.classes]
+        return np.array([*found, BLANK], np.int32)[network.labels]
+
+    def _get_state(self) -> State:
+        """Subclasses add what they learned."""
+        return {
+            "classes": self.classes_.tolist(),
+            "id_name": self.id_name_,
+            "target_name": self.target_name_,
+            "encoder": self.encoder_.state(),
+        }
+
+    def _set_state(self, state: State) -> None:
+        self.classes_ = np.array(state["classes"], dtype=object)
+        self.id_name_, self.target_name_ = state["id_name"], state["target_name"]
+        self.encoder_ = ColumnEncoder.from_state(state["encoder"])
+
+
+def check_labels(network: Network) -> None:
+    """Refuse a network that has nothing to tell classes apart by."""
+    present = np.unique(network.labels[network.known])
+    if len(present) == 0:
+        raise InputError(
+            f"The column {network.target_name!r} has no labels, so there is nothing to learn from. "
+            "Label some rows of each class, or apply a saved model with `vicinal predict`."
+        )
+    if len(present) == 1:
+        raise InputError(
+            f"The column {network.target_name!r} has only one class, {network.classes[present[0]]!r}. "
+            "At least two are needed. If it lists known positives, label some known negatives too."
+        )

@@ -1,0 +1,65 @@
+"""What every estimator shares: scikit-learn's parameter protocol, and saving."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+from vicinal.errors import InputError
+from vicinal.files import PathLike
+from vicinal.storage import State, write_model
+
+
+@dataclass(kw_only=True, eq=False)
+class Estimator(ABC):
+    """A dataclass whose fields are its parameters. Learned attributes end in an underscore.
+
+    It works with `sklearn.clone` without inheriting from scikit-learn, whose import would double the start-up time.
+    """
+
+    kind: ClassVar[str]
+    """The name in model files, which never changes."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in self.get_params():
+                raise InputError(f"{type(self).__name__} has no parameter {name!r}. It has {list(self.get_params())}.")
+            setattr(self, name, value)
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to one file, which `vicinal.load` opens."""
+        self._check_fitted()
+        params = self.get_params()
+        # These describe the machine that trained, not the model.
+        params.pop("n_jobs", None)
+        params.pop("device", None)
+        write_model(path, self.kind, {"params": params, "fitted": self._get_state()})
+
+    @classmethod
+    def _restore(cls, state: State) -> Self:
+        model = cls(**state["params"])
+        model._set_state(state["fitted"])
+        return model
+
+    @abstractmethod
+    def _get_state(self) -> State:
+        """What `fit` learned."""
+
+    @abstractmethod
+    def _set_state(self, state: State) -> None:
+        """The inverse of `_get_state`."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return any(name.endswith("_") for name in vars(self))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise InputError(f"This {type(self).__name__} is not fitted yet. Call fit first.")

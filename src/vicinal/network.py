@@ -1,0 +1,100 @@
+"""A network in memory: ids, typed columns, links and labels. No input or output happens here."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from vicinal.arrays import Floats, Indices, Mask, Sparse
+
+Kind = Literal["number", "boolean", "date", "category", "text"]
+Direction = Literal["both", "out", "in"]
+
+BLANK = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One input column, with null for a gap.
+
+    `values` is Float64 for a number, a boolean (0 or 1) or a date (days since 1970), and String otherwise.
+    """
+
+    name: str
+    kind: Kind
+    values: pl.Series
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """Links as they were given, repeats and self-loops included. `source` and `target` are row numbers of nodes."""
+
+    source: Indices
+    target: Indices
+    weight: Floats | None = None
+    directed: bool = True
+    attributes: tuple[Column, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Network:
+    """Nodes with their columns and labels, and the links between them."""
+
+    ids: pl.Series
+    """One distinct string per node."""
+    links: Links
+    labels: Indices
+    """A position in `classes`, or -1 where the label is blank."""
+    classes: tuple[str, ...]
+    columns: tuple[Column, ...] = ()
+    matrix: "Sparse | None" = None
+    """Ready-made float32 features without names, one row per node, beside or in place of `columns`."""
+    id_name: str = "id"
+    target_name: str = "label"
+    ignored: dict[str, str] = field(default_factory=dict)
+    """Why each column of the node table that is not an input was set aside."""
+    notes: tuple[str, ...] = ()
+    """How the tables were read, in sentences."""
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.ids)
+
+    @property
+    def known(self) -> Mask:
+        """Which nodes have a label."""
+        return self.labels != BLANK
+
+    def hiding(self, nodes: Mask) -> Self:
+        """The same network with the labels of `nodes` blank."""
+        return replace(self, labels=np.where(nodes, np.int32(BLANK), self.labels))
+
+    def adjacency(self, direction: Direction = "both") -> Sparse:
+        """Row `i` holds the neighbours of node `i`, each once and in order, without `i` itself.
+
+        An entry is 1 if the links have no weight, and otherwise the sum of the weights between the two nodes.
+        Undirected links count in both directions.
+        """
+        links = self.links
+        proper = links.source != links.target
+        rows, columns = links.source[proper], links.target[proper]
+        weight = np.ones(len(rows), np.float32) if links.weight is None else links.weight[proper]
+        if direction == "both" or not links.directed:
+            rows, columns, weight = np.r_[rows, columns], np.r_[columns, rows], np.r_[weight, weight]
+        elif direction == "in":
+            rows, columns = columns, rows
+        matrix = sp.csr_array((weight, (rows, columns)), shape=(self.n_nodes, self.n_nodes))
+        if links.weight is None:
+            matrix.data[:] = 1
+        return matrix
+
+    def __repr__(self) -> str:
+        return (
+            f"Network({self.n_nodes:,} nodes, {len(self.links):,} links, {len(self.columns):,} columns, "
+            f"{int(self.known.sum()):,} labels in {len(self.classes):,} classes)"
+        )
