@@ -1,6 +1,6 @@
 """A network in memory: ids, typed columns, links and labels. No input or output happens here."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -25,6 +25,10 @@ class Column:
     name: str
     kind: Kind
     values: pl.Series
+    cells: pl.Series | None = None
+    """The text that numeric `values` were read from, for a saved model that knows this column as a category."""
+    set_aside: str = ""
+    """Why training should skip the column, if it should. A saved model that uses it still finds it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +60,10 @@ class Network:
     """Ready-made float32 features without names, one row per node, beside or in place of `columns`."""
     id_name: str = "id"
     target_name: str = "label"
-    ignored: dict[str, str] = field(default_factory=dict)
-    """Why each column of the node table that is not an input was set aside."""
     notes: tuple[str, ...] = ()
     """How the tables were read, in sentences."""
+    warnings: tuple[str, ...] = ()
+    """What the reader warned of, kept for the report."""
 
     @property
     def n_nodes(self) -> int:
