@@ -1,0 +1,1 @@
+"""The published experiments, one file each. `runner` says what such a file provides."""
