@@ -1,0 +1,63 @@
+"""Numbers, booleans and dates as standard scores."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from vicinal.arrays import Doubles, Floats
+
+# Beyond this kurtosis a few rows would hold most of a column's variance; a normal distribution has 3.
+_HEAVY_TAILED = 10.0
+_LARGEST_SCORE = 8.0
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Standardises a block of columns. Heavy tails are compressed first, and a gap becomes the mean plus a flag."""
+
+    centre: Doubles
+    spread: Doubles
+    compressed: Doubles
+    mean: Doubles
+    deviation: Doubles
+    flagged: Doubles
+    """Positions of the columns that had gaps."""
+
+    @classmethod
+    def fit(cls, values: Doubles) -> Self:
+        fitted = [_fit_column(column[np.isfinite(column)]) for column in values.T]
+        centre, spread, compressed, mean, deviation = np.array(fitted, float).reshape(-1, 5).T
+        flagged = np.flatnonzero(~np.isfinite(values).all(axis=0)).astype(float)
+        return cls(centre, spread, compressed, mean, deviation, flagged)
+
+    @property
+    def sources(self) -> list[int]:
+        """The input column behind each output column."""
+        return [*range(len(self.centre)), *self.flagged.astype(int).tolist()]
+
+    def transform(self, values: Doubles) -> Floats:
+        scores = np.empty((len(values), len(self.sources)), np.float32)
+        for k, column in enumerate(values.T):
+            scaled = (column - self.centre[k]) / self.spread[k]
+            scaled = np.arcsinh(scaled) if self.compressed[k] else scaled
+            standard = ((scaled - self.mean[k]) / self.deviation[k]).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+            scores[:, k] = np.where(np.isfinite(column), standard, 0)
+        scores[:, len(self.centre) :] = ~np.isfinite(values[:, self.flagged.astype(int)])
+        return scores
+
+
+def _fit_column(present: Doubles) -> tuple[float, float, bool, float, float]:
+    if not len(present):
+        return 0.0, 1.0, False, 0.0, 1.0
+    centre = float(np.median(present))
+    distances = np.abs(present - centre)
+    if not distances.any():
+        return centre, 1.0, False, 0.0, 1.0
+    # The floor keeps the fourth powers below finite.
+    spread = max(float(np.median(distances[distances > 0])), float(distances.max()) * 1e-60)
+    scaled = (present - centre) / spread
+    squares = np.square(scaled - scaled.mean())
+    compressed = bool(np.square(squares).mean() > _HEAVY_TAILED * squares.mean() ** 2)
+    scaled = np.arcsinh(scaled) if compressed else scaled
+    return centre, spread, compressed, float(scaled.mean()), float(scaled.std())

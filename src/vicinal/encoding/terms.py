@@ -1,0 +1,61 @@
+"""Text, categories and counts as sparse rows."""
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from vicinal.arrays import Floats, Sparse
+
+MAX_TERMS = 50_000
+
+# Scripts that put no spaces between words are read as single characters and pairs of them.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+"
+
+
+def words(text: pl.Series) -> pl.DataFrame:
+    """One (row, term) pair for each word of each cell."""
+    cells = text.str.to_lowercase().rename("term").to_frame().with_row_index("row")
+    found = _exploded(cells, _WORD)
+    unspaced = cells.filter(~pl.col("term").str.contains(r"\A[[:ascii:]]*\z"))
+    if unspaced.is_empty():
+        return found
+    runs = _exploded(unspaced, f"[{_UNSPACED}]{{2,}}")
+    shifted = runs.with_columns(pl.col("term").str.slice(1))
+    return pl.concat([found, _exploded(runs, ".."), _exploded(shifted, "..")])
+
+
+def levels(category: pl.Series) -> pl.DataFrame:
+    """One (row, term) pair for each cell that has a value."""
+    return category.str.to_lowercase().rename("term").to_frame().with_row_index("row").drop_nulls()
+
+
+def _exploded(cells: pl.DataFrame, pattern: str) -> pl.DataFrame:
+    return cells.with_columns(pl.col("term").str.extract_all(pattern)).explode("term").drop_nulls()
+
+
+def vocabulary(pairs: pl.DataFrame) -> list[str]:
+    """The terms that occur in at least two rows, commonest first. One that occurs once links no two rows."""
+    counts = pairs.group_by("term").agg(rows=pl.col("row").n_unique()).filter(pl.col("rows") > 1)
+    return counts.sort("rows", "term", descending=[True, False])["term"].head(MAX_TERMS).to_list()
+
+
+def count(pairs: pl.DataFrame, terms: list[str], n_rows: int) -> Sparse:
+    """How often each of `terms` occurs in each row. Other terms are left out."""
+    coded = pairs.select("row", pl.col("term").cast(pl.Enum(terms), strict=False).to_physical()).drop_nulls()
+    positions = tuple(coded[name].to_numpy().astype(np.int32) for name in ("row", "term"))
+    return sp.csr_array((np.ones(len(coded), np.float32), positions), shape=(n_rows, len(terms)))
+
+
+def inverse_frequency(counts: Sparse) -> Floats:
+    rows_with_term = np.bincount(counts.indices, minlength=counts.shape[1])
+    return np.asarray(1 + np.log((1 + counts.shape[0]) / (1 + rows_with_term)), np.float32)
+
+
+def tf_idf(counts: Sparse, idf: Floats) -> Sparse:
+    """Rows of unit length, in which counts above 1 are damped by a logarithm."""
+    frequency = counts.data.clip(0)
+    values = (np.minimum(frequency, 1) + np.log(np.maximum(frequency, 1))) * idf[counts.indices]
+    rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+    values /= np.sqrt(np.bincount(rows, np.square(values, dtype=float)).clip(1e-30))[rows]
+    return sp.csr_array((values, counts.indices, counts.indptr), shape=counts.shape, dtype=np.float32)

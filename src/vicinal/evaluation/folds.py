@@ -1,0 +1,141 @@
+"""Folds whose held-out rows resemble the rows that are really blank."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from vicinal.arrays import Array, Indices, Mask, Sparse
+from vicinal.errors import InputError
+from vicinal.network import Network
+from vicinal.partition import partition
+
+Scheme = Literal["scattered", "regions", "components", "groups", "latest"]
+
+# Blank rows with under this share of the labelled neighbours that labelled rows have are not scattered among them.
+_SCATTERED = 0.7
+_LATEST_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    fold: Indices
+    """The fold of each labelled node, and -1 for the others."""
+    scheme: Scheme
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.fold.max()) + 1
+
+    def hidden(self, k: int) -> Mask:
+        """The labels to hide from everything while fold `k` is predicted."""
+        return np.asarray(self.fold == k)
+
+    def scored(self, k: int) -> Mask:
+        """The nodes of fold `k` that count in an estimate."""
+        return self.hidden(k) & self.judged
+
+    @property
+    def judged(self) -> Mask:
+        """By date, only the latest fold counts, since the others are predicted with knowledge of their future."""
+        return np.asarray(self.fold == 0 if self.scheme == "latest" else self.fold >= 0)
+
+
+def plan_folds(
+    network: Network,
+    *,
+    n_folds: int = 5,
+    seed: int = 0,
+    validate_by: str | None = None,
+    adjacency: "Sparse | None" = None,
+) -> Folds:
+    """Split the labelled nodes into at most `n_folds` folds.
+
+    With `validate_by`, whole groups of that column are held out, or its latest dates. Otherwise the folds are
+    scattered, connected regions or whole components: whichever leaves held-out nodes about as many labelled
+    neighbours as the blank nodes have. `adjacency` saves building the network's again.
+    """
+    rng = np.random.default_rng([seed, 0xF01D])
+    if validate_by is not None:
+        return _by_column(network, validate_by, n_folds, rng)
+    scattered = Folds(_stratified(network.labels, n_folds, rng), "scattered")
+    adjacency = network.adjacency() if adjacency is None else adjacency
+    known, linked = network.known, np.diff(adjacency.indptr) > 0
+    if not (linked & ~known).any() or not (linked & known).any():
+        return scattered
+    exposure = _labelled_share(adjacency, known)
+    wanted, usual = exposure[linked & ~known], exposure[linked & known]
+    noise = np.sqrt(usual.var() / len(usual) + usual.var() / len(wanted))
+    if wanted.mean() > _SCATTERED * usual.mean() or usual.mean() - wanted.mean() < 3 * noise:
+        return scattered
+
+    def mismatch(folds: Folds) -> float:
+        shares = [
+            _labelled_share(adjacency, known & ~folds.hidden(k))[linked & folds.hidden(k)] for k in range(folds.n_folds)
+        ]
+        return abs(float(np.concatenate(shares).mean() - wanted.mean()))
+
+    return min([scattered, *_connected_folds(adjacency, known, n_folds, rng)], key=mismatch)
+
+
+def _labelled_share(adjacency: Sparse, visible: Mask) -> Array:
+    return np.asarray((adjacency @ visible.astype(np.float32)) / adjacency.sum(axis=1).clip(1e-30))
+
+
+def _stratified(labels: Indices, n_folds: int, rng: np.random.Generator) -> Indices:
+    """Deal out each class in turn. Classes go in order of first appearance, so that their names do not matter."""
+    shuffled = rng.permutation(np.flatnonzero(labels >= 0))
+    _, first, code = np.unique(labels[shuffled], return_index=True, return_inverse=True)
+    fold = np.full(len(labels), -1, np.int32)
+    fold[shuffled[np.argsort(first[code], kind="stable")]] = np.arange(len(shuffled)) % n_folds
+    return fold
+
+
+def _connected_folds(adjacency: Sparse, known: Mask, n_folds: int, rng: np.random.Generator) -> list[Folds]:
+    from scipy.sparse.csgraph import connected_components
+
+    n_known, candidates = int(known.sum()), []
+    component = connected_components(adjacency, directed=False)[1]
+    if np.bincount(component[known]).max() <= 0.4 * n_known:
+        candidates.append(Folds(_whole_groups(component, known, n_folds, rng), "components"))
+    for parts_per_fold in (1, 4, 16, 64):
+        if (capacity := -(-n_known // (n_folds * parts_per_fold))) >= 4:
+            part = partition(adjacency, known.astype(np.int32), capacity, rng)
+            candidates.append(Folds(_whole_groups(part, known, n_folds, rng), "regions"))
+    return [folds for folds in candidates if folds.n_folds > 1]
+
+
+def _whole_groups(group: Array, known: Mask, n_folds: int, rng: np.random.Generator) -> Indices:
+    """Give each group, largest first, to the fold that has the fewest rows so far."""
+    _, code, sizes = np.unique(group[known], return_inverse=True, return_counts=True)
+    shuffled = rng.permutation(len(sizes))
+    load, home = [0] * n_folds, np.empty(len(sizes), np.int32)
+    for index in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        home[index] = lightest = load.index(min(load))
+        load[lightest] += int(sizes[index])
+    fold = np.full(len(group), -1, np.int32)
+    fold[known] = home[code]
+    return fold
+
+
+def _by_column(network: Network, name: str, n_folds: int, rng: np.random.Generator) -> Folds:
+    matches = [column for column in network.columns if column.name.casefold() == name.casefold()]
+    if not matches:
+        names = ", ".join(repr(column.name) for column in network.columns[:20]) or "none"
+        raise InputError(f"There is no column {name!r} to validate by. The input columns are: {names}.")
+    column, known = matches[0], network.known
+    rank = column.values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    if len(np.unique(rank[known])) < 2:
+        raise InputError(
+            f"Cannot validate by {column.name!r}: all the labelled rows have the same value. Choose another column."
+        )
+    if column.kind != "date":
+        return Folds(_whole_groups(rank, known, n_folds, rng), "groups")
+    # Rows of one date stay together, and rows without a date count as the oldest.
+    _, code, sizes = np.unique(-rank[known], return_inverse=True, return_counts=True)
+    later = (sizes.cumsum() - sizes) / known.sum()
+    block = (later / _LATEST_SHARE).astype(int)
+    block[-1] = max(block[-1], 1)
+    fold = np.full(network.n_nodes, -1, np.int32)
+    fold[known] = np.unique(block, return_inverse=True)[1][code]
+    return Folds(fold, "latest")
