@@ -1,0 +1,196 @@
+"""The one training loop: mini-batches, weight averaging and early stopping."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vicinal.arrays import Array, Progress
+from vicinal.errors import InputError
+
+Losses = Callable[[Array], Iterable[Tensor]]
+"""Gives the losses of a batch of items, and the weights take one step after each.
+
+Most models give one. Truncated backpropagation gives one per window. A method that finds its own gradients, such as
+RTRL, writes them to `.grad` and gives a loss that does not require a gradient.
+"""
+
+# Batches of similar length are cut from pools of this many, which keeps most of the shuffle.
+_BATCHES_PER_POOL = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How long and how fast to train, with AdamW."""
+
+    max_epochs: int = 200
+    batch_size: int = 32
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.01
+    patience: int = 20
+    """Stop after this many epochs without a better held-out loss. Half way there, the learning rate is halved."""
+    averaging: float = 1.0
+    """The weights that are scored and kept are a moving average over about this many epochs. 0 turns it off."""
+    max_gradient_norm: float = 5.0
+
+    def __post_init__(self) -> None:
+        for name in ("max_epochs", "batch_size", "learning_rate", "patience"):
+            if not getattr(self, name) > 0:
+                raise InputError(f"{name} must be above 0, not {getattr(self, name)}.")
+
+
+@dataclass(frozen=True)
+class History:
+    """What `train` did."""
+
+    held_out_losses: list[float]
+    n_epochs: int
+
+    @property
+    def best_loss(self) -> float:
+        return min(self.held_out_losses, default=math.nan)
+
+
+def train(
+    module: nn.Module,
+    losses: Losses,
+    items: Array,
+    held_out_loss: Callable[[], float] | None,
+    schedule: Schedule,
+    *,
+    progress: Progress | None = None,
+    lengths: Array | None = None,
+) -> History:
+    """Train `module` on shuffled batches of `items`, and leave it in evaluation mode with its best weights.
+
+    Call it inside `seeded`. `held_out_loss` runs after each epoch, in evaluation mode and without gradients; if it is
+    None, all epochs run and the last weights stay. With `lengths`, indexed by item, a batch holds similar lengths.
+    """
+    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    live = [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
+    average, best = _copies(live), _copies(live)
+    rng = np.random.default_rng(int(torch.randint(2**31, ())))
+    scores: list[float] = []
+    n_steps = 0
+    for epoch in range(1, schedule.max_epochs + 1):
+        module.train()
+        batches = _shuffled(items, schedule.batch_size, rng, lengths)
+        for batch in batches:
+            for loss in losses(batch):
+                if loss.requires_grad:
+                    loss.backward()  # type: ignore[no-untyped-call]
+                nn.utils.clip_grad_norm_(parameters, schedule.max_gradient_norm, foreach=True)
+                optimiser.step()
+                optimiser.zero_grad()
+            n_steps += 1
+            # The horizon starts short, so that the random initial weights are soon forgotten.
+            torch._foreach_lerp_(average, live, 1 / max(1, min(n_steps / 4, schedule.averaging * len(batches))))
+        _check_finite(average)
+        module.eval()
+        if held_out_loss is None:
+            best = average
+        else:
+            latest = _copies(live)
+            torch._foreach_copy_(live, average)
+            with torch.no_grad():
+                scores.append(held_out_loss())
+            torch._foreach_copy_(live, latest)
+            if math.isnan(scores[-1]):
+                raise _diverged()
+            waited = len(scores) - 1 - int(np.argmin(scores))
+            if waited == 0:
+                best = _copies(average)
+            elif waited >= schedule.patience:
+                break
+            elif waited == schedule.patience // 2:
+                optimiser.param_groups[0]["lr"] /= 2
+        if progress:
+            progress(f"Epoch {epoch}", epoch / schedule.max_epochs)
+    torch._foreach_copy_(live, best)
+    return History(scores, epoch)
+
+
+@contextmanager
+def seeded(seed: int | None, device: str = "cpu", n_jobs: int | None = None) -> Iterator[torch.device]:
+    """Seed PyTorch and set its threads (one by default) for a block, then put both back. Yields the checked device."""
+    if n_jobs is not None and n_jobs < 1:
+        raise InputError(f"The number of threads must be at least 1, not {n_jobs}.")
+    if seed is not None and not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed}.")
+    place = find_device(device)
+    on_cpu = place.type == "cpu"
+    threads = torch.get_num_threads()
+    accelerators = [] if on_cpu else range(torch.accelerator.device_count())
+    with torch.random.fork_rng(accelerators, device_type=place.type):
+        (torch.default_generator.manual_seed if on_cpu else torch.manual_seed)(seed or 0)
+        torch.set_num_threads(n_jobs or 1)
+        try:
+            yield place
+        finally:
+            torch.set_num_threads(threads)
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise InputError(f"There is no device {name!r}. Use cpu, cuda, cuda:1 or the like.") from error
+    if device.type != "cpu":
+        present = torch.accelerator.current_accelerator(check_available=True)
+        if present is None or present.type != device.type or (device.index or 0) >= torch.accelerator.device_count():
+            raise InputError(f"PyTorch finds no device {name!r} on this machine. Use --device cpu.")
+    return device
+
+
+def weights_of(module: nn.Module) -> dict[str, Array]:
+    """The weights as a model file holds them."""
+    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
+def set_weights(module: nn.Module, weights: dict[str, Array]) -> None:
+    """The inverse of `weights_of`. It leaves `module` in evaluation mode."""
+    try:
+        module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    except RuntimeError as error:
+        raise ValueError("the weights do not fit the model") from error
+    module.eval()
+
+
+def part(progress: Progress | None, name: str, index: int, n_parts: int) -> Progress:
+    """The progress of one of several equal parts of a job, counted from 0."""
+
+    def report(stage: str, done: float) -> None:
+        if progress:
+            progress(f"{name} {index + 1}, {stage.lower()}", (index + done) / n_parts)
+
+    return report
+
+
+def _shuffled(items: Array, batch_size: int, rng: np.random.Generator, lengths: Array | None) -> list[Array]:
+    order = rng.permutation(items)
+    if lengths is not None:
+        order = order[np.lexsort((lengths[order], np.arange(len(order)) // (batch_size * _BATCHES_PER_POOL)))]
+    # Equal batches, because a last one of a few items would give a noisy step.
+    batches = np.array_split(order, math.ceil(len(order) / batch_size))
+    return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def _copies(tensors: list[Tensor]) -> list[Tensor]:
+    return [tensor.clone() for tensor in tensors]
+
+
+def _check_finite(tensors: list[Tensor]) -> None:
+    if not all(tensor.isfinite().all() for tensor in tensors):
+        raise _diverged()
+
+
+def _diverged() -> InputError:
+    return InputError(
+        "Training broke down: the weights are no longer numbers. Look for infinite or huge inputs, "
+        "or lower the learning rate."
+    )
