@@ -1,0 +1,102 @@
+"""The flags for reading tables, which every command shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from vicinal.errors import InputError
+
+_GROUP = Group("Reading tables", sort_key=100)
+
+_Repeatable = Annotated[list[str] | None, Parameter(negative=(), json_list=False)]
+
+
+@Parameter(name="*", group=_GROUP)
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """How to read the tables.
+
+    Parameters
+    ----------
+    id
+        The node column that links refer to. Any column can be named by its position, from 1.
+    ends
+        The two edge columns that a link runs between, as FROM,TO.
+    weight
+        The edge column of weights, if it is not called weight.
+    directed
+        Whether links have a direction. They do, unless Gephi's Type column says otherwise.
+    ignore
+        Columns to leave out, as A,B. Write edges.NAME where both tables have the name.
+    column
+        Read a column as a number, boolean, date, category or text, as NAME=KIND. Repeatable.
+    allow_blank_ids
+        Keep rows without an id as nodes without links, and drop links with an empty end.
+    no_header
+        The node table has no header. Name its columns by position.
+    separator
+        The character between cells, or tab or space.
+    encoding
+        The encoding of text files, such as windows-1250.
+    missing
+        Further spellings of a missing value, as NA,-999.
+    decimal
+        The decimal mark: a point or a comma.
+    date_format
+        How dates are written, such as %d/%m/%Y.
+    sheet
+        The sheet of a workbook that holds the nodes.
+    edge_sheet
+        The sheet of a workbook that holds the links.
+    """
+
+    id: str | None = None
+    ends: str | None = None
+    weight: str | None = None
+    directed: Annotated[bool | None, Parameter(negative="--undirected")] = None
+    ignore: _Repeatable = None
+    column: _Repeatable = None
+    allow_blank_ids: Annotated[bool, Parameter(negative=(), show_default=False)] = False
+    no_header: Annotated[bool, Parameter(negative=(), show_default=False)] = False
+    separator: str | None = None
+    encoding: str | None = None
+    missing: _Repeatable = None
+    decimal: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+    edge_sheet: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `read_network` for the flags that were given."""
+        keywords = vars(self) | {
+            "ends": None if self.ends is None else _split([self.ends]),
+            "ignore": _split(self.ignore or ()) or None,
+            "columns": _kinds(self.column or ()) or None,
+            "allow_blank_ids": self.allow_blank_ids or None,
+            "header": False if self.no_header else None,
+            "missing": None if self.missing is None else _split(self.missing),
+            "column": None,
+            "no_header": None,
+        }
+        return {name: value for name, value in keywords.items() if value is not None}
+
+
+def _split(values: Sequence[str]) -> list[str]:
+    """Comma-separated values. One that holds a comma goes in double quotes, as in CSV."""
+    import csv
+
+    rows = csv.reader((" ".join(value.splitlines()) for value in values), skipinitialspace=True)
+    return [cell.strip() for row in rows for cell in row if cell.strip()]
+
+
+def _kinds(values: Sequence[str]) -> dict[str, str]:
+    kinds = {}
+    for value in values:
+        for pair in _split([value]) if value.count("=") > 1 else [value]:
+            name, _, kind = pair.rpartition("=")
+            if not name:
+                raise InputError(f"--column {pair!r} needs a name and a kind, as in --column postcode=category.")
+            kinds[name.strip()] = kind
+    return kinds

@@ -1,0 +1,186 @@
+"""Deciding what each column of a table holds, and reading it as that."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import cast, get_args
+
+import numpy as np
+import polars as pl
+
+from vicinal.errors import InputError
+from vicinal.network import Column, Kind
+from vicinal.tables.dates import DATE_LIKE, parse_dates
+from vicinal.tables.header import position_name
+from vicinal.tables.numbers import may_group_by_points, parse_numbers
+from vicinal.tables.table import Table, counted, listed
+
+ALWAYS_MISSING = ("\\N", "#N/A", "<NA>", "NaN", "nan", "NaT")
+"""What databases, spreadsheets and pandas write for a gap, and nobody for a value."""
+
+_NO_VALUE = r"(?i)^(?:n/?a|n\.a\.?|nan|null|none|nil|missing|unknown|[-–—?.]+|[+-]?inf(?:inity)?|#[a-z/0]+[!?]?)$"
+_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "ja", "oui"), 1.0) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "falsch", "faux", "nein", "non"), 0.0
+)
+_KEY_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|uid|uuid|guid|index|idx|row|code|no|nr)$|^unnamed)|[a-z](?:Id|ID)$")
+_SAMPLE = 2000
+_FEWEST_FOR_A_KEY = 20
+
+
+def as_kind(kind: str, column: str) -> Kind:
+    if kind.strip().lower() not in get_args(Kind):
+        raise InputError(f"Column {column!r} cannot be read as {kind!r}. The kinds are {', '.join(get_args(Kind))}.")
+    return cast(Kind, kind.strip().lower())
+
+
+def without_missing(cells: pl.Series, table: Table) -> pl.Series:
+    """The cells with null for each marker of a missing value."""
+    is_marker = cells.is_in([*ALWAYS_MISSING, *(table.options.missing or ())])
+    return cells.set(is_marker.fill_null(False), None) if is_marker.any() else cells
+
+
+def type_columns(table: Table, names: Sequence[str], kinds: Mapping[str, Kind] | None = None) -> tuple[Column, ...]:
+    """Read the columns `names`, each as its entry in `kinds`, or else as what it seems to hold."""
+    kinds = kinds or {}
+    # One cast of the whole table settles the plain numeric columns, of which there may be thousands.
+    numbers = table.cells.cast(pl.Float64, strict=False)
+    markers = pl.Series(table.options.missing or (), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    unnamed = {position_name(position) for position in range(len(table.names))} if table.has_header else set()
+    columns, unread = [], []
+    for name in names:
+        cells, values, kind = table[name], numbers.get_column(name), kinds.get(name)
+        if name in unnamed and cells.null_count() == len(cells):
+            continue  # Spreadsheets leave these beside a table.
+        if kind is None and table.stored.get(name) == "category":
+            kind = "category"
+        if kind in (None, "number", "boolean") and markers.is_empty() and _is_plain(cells, values, table):
+            column = _numeric(cells, values, kind)
+        else:
+            cells = without_missing(cells, table)
+            column = _inferred(cells, table) if kind is None else _read_as(kind, cells, table)
+            if column.values.null_count() > cells.null_count():
+                unread.append(_unread(column, cells, table))
+        columns.append(replace(column, set_aside="") if name in kinds and column.set_aside == "id-like" else column)
+    for message in unread[:10]:
+        table.remarks.warn(message)
+    if len(unread) > 10:
+        table.remarks.warn(f"{table.name}: {counted(len(unread) - 10, 'more column')} had such cells too.")
+    return tuple(columns)
+
+
+def _is_plain(cells: pl.Series, values: pl.Series, table: Table) -> bool:
+    n_gaps = cells.null_count()
+    if values.null_count() != n_gaps or np.isfinite(values.to_numpy()).sum() != len(values) - n_gaps:
+        return False
+    return not may_group_by_points(table) or cells.name in table.stored or not cells.str.contains(r"\.").any()
+
+
+def _unread(column: Column, cells: pl.Series, table: Table) -> str:
+    positions = (column.values.is_null() & cells.is_not_null()).arg_true()
+    return (
+        f"{table.name}: column {column.name!r} has {counted(len(positions), 'cell')} with no {column.kind} in it, "
+        f"taken as missing. The first is {listed([cells[positions[0]]])} in row {table.rows[positions[0]]}."
+    )
+
+
+def _read_as(kind: Kind, cells: pl.Series, table: Table) -> Column:
+    if kind in ("category", "text"):
+        return _textual(cells, kind)
+    if kind == "date":
+        values = parse_dates(cells, table)
+    else:
+        values = parse_numbers(cells, table)
+        if kind == "boolean" or values.null_count() == len(values):
+            values = values.fill_null(_booleans(cells))
+    if values.null_count() == len(values) and not cells.str.contains(_NO_VALUE).all():
+        position = cells.is_not_null().arg_true()[0]
+        raise InputError(
+            f"{table.where(position)}: column {cells.name!r} should hold {kind}s, but has none: it starts with "
+            f"{listed([cells[position]])}. Check the column, or see --column, --decimal and --date-format."
+        )
+    return _numeric(cells, values, kind)
+
+
+def _inferred(cells: pl.Series, table: Table) -> Column:
+    filled = cells.drop_nulls()
+    sample = filled.gather_every(len(filled) // _SAMPLE + 1)
+    sample = sample.filter(~sample.str.contains(_NO_VALUE))
+    if sample.is_empty() or _share(sample.str.len_bytes() > 40) > 0.5:
+        return _textual(cells)
+    if sample.str.to_lowercase().is_in(list(_BOOLEANS)).all() and _fits(values := _booleans(cells), cells):
+        return _numeric(cells, values, "boolean")
+    looks_dated = table.options.date_format is not None or _share(sample.str.contains(DATE_LIKE)) > 0.5
+    if looks_dated and _fits(values := parse_dates(cells, table), cells):
+        return _numeric(cells, values, "date")
+    if _share(sample.str.contains(r"^\W*[A-Z]{0,3}\W*\d")) > 0.5 and _fits(
+        values := parse_numbers(cells, table), cells
+    ):
+        return _numeric(cells, values, None)
+    return _textual(cells)
+
+
+def _share(flags: pl.Series) -> float:
+    return float(flags.sum()) / len(flags)
+
+
+def _booleans(cells: pl.Series) -> pl.Series:
+    return cells.str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Float64)
+
+
+def _fits(values: pl.Series, cells: pl.Series) -> bool:
+    """Whether the cells that were not read are mere slips, rather than part of what the column says."""
+    others = cells.filter(values.is_null()).drop_nulls()
+    others = others.filter(~others.str.contains(_NO_VALUE))
+    n_read = len(values) - values.null_count()
+    if others.is_empty() or n_read == 0:
+        return n_read > 0
+    is_scale = values.n_unique() <= 12 and others.n_unique() < len(others)  # Such as 1, 2, 3 and 4+.
+    return len(others) <= max(n_read // 9, n_read >= 4) and not is_scale
+
+
+def _numeric(cells: pl.Series, values: pl.Series, kind: Kind | None) -> Column:
+    name = cells.name
+    filled = values.to_numpy()
+    if values.null_count():
+        filled = filled[~np.isnan(filled)]
+    if len(filled) == 0:
+        return Column(name, kind or "number", values, cells, "empty")
+    low, high = filled.min(), filled.max()
+    is_whole = bool((filled == np.rint(filled)).all())
+    set_aside = "constant" if low == high and len(filled) == len(values) else ""
+    if kind is None and is_whole and (low, high) == (0, 1):
+        kind = "boolean"
+    elif kind is None and is_whole and low >= 0:
+        if cells.str.contains(r"^0\d+$").any() or (high > 2**53 and cells.str.contains(r"^\d{17,}$").all()):
+            return _textual(cells, None)  # Postcodes and account numbers.
+        is_counter = high - low < 1.05 * len(filled) and (low <= 1 or bool((np.diff(filled) > 0).all()))
+        could_be_key = len(filled) >= _FEWEST_FOR_A_KEY and (is_counter or _KEY_NAME.search(name))
+        if could_be_key and len(np.unique(filled)) == len(filled):
+            set_aside = "id-like"
+    return Column(name, kind or "number", values, cells, set_aside)
+
+
+def _textual(cells: pl.Series, kind: Kind | None = None) -> Column:
+    filled = cells.drop_nulls()
+    if filled.is_empty():
+        return Column(cells.name, kind or "category", cells, set_aside="empty")
+    n_distinct = filled.n_unique()
+    kind = kind or ("text" if _is_text(filled, n_distinct) else "category")
+    set_aside = ""
+    if n_distinct == 1 and len(filled) == len(cells):
+        set_aside = "constant"
+    elif kind == "category" and len(filled) >= _FEWEST_FOR_A_KEY and n_distinct > 0.95 * len(filled):
+        set_aside = "id-like"
+    return Column(cells.name, kind, cells, set_aside=set_aside)
+
+
+def _is_text(filled: pl.Series, n_distinct: int) -> bool:
+    """Whether the words of a cell say more than the cell as a whole."""
+    sample = filled.gather_every(len(filled) // _SAMPLE + 1).str.head(200)
+    # A character counts as a word in the scripts that use no spaces. Tags are often joined by ; or |.
+    words = sample.str.extract_all(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,3}|[^\s,;|]+")
+    mean_words = float(words.list.len().sum()) / len(sample)
+    if mean_words < 1.3:
+        return False
+    is_recombined = words.explode().n_unique() < sample.n_unique()
+    return mean_words >= 3 or n_distinct > 0.5 * len(filled) or is_recombined

@@ -1,0 +1,92 @@
+"""Dates and times as people write them, as days since 1970."""
+
+import polars as pl
+
+from vicinal.errors import InputError
+from vicinal.tables.table import Table
+
+DATE_LIKE = r"(?i)\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}|^\d{4}-\d\d$|\d年|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d"
+
+_WITH_TIME = (
+    r"^(?<day>.*?)(?:(?:t|,? +(?:at )?)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
+    r" ?(?:z|utc|gmt|(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
+)
+# A shape, once every separator is one space, and its format.
+_CLEAR_FORMATS = {
+    r"^\d{4} \d\d? \d\d?$": "%Y %m %d",
+    r"^\d{8}$": "%Y%m%d",
+    r"^\d\d? [a-z]{3} \d{4}$": "%d %b %Y",
+    r"^\d\d? [a-z]{3} \d\d$": "%d %b %y",
+    r"^[a-z]{3} \d\d? \d{4}$": "%b %d %Y",
+    r"^\d{4} [a-z]{3} \d\d?$": "%Y %b %d",
+}
+_DAY_FIRST = {r"^\d\d? \d\d? \d{4}$": "%d %m %Y", r"^\d\d? \d\d? \d\d$": "%d %m %y"}
+_MONTH_FIRST = {r"^\d\d? \d\d? \d{4}$": "%m %d %Y", r"^\d\d? \d\d? \d\d$": "%m %d %y"}
+
+
+def parse_dates(cells: pl.Series, table: Table) -> pl.Series:
+    """Days since 1970, with null where a cell is no date. One order of day and month serves the whole column."""
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    parts = distinct.str.to_lowercase().str.extract_groups(_WITH_TIME).struct.unnest()
+    day = _normalised(parts["day"])
+    time = parts.select(_time_of_day()).to_series()
+    day_first = _days(day, _CLEAR_FORMATS | _DAY_FIRST) + time
+    month_first = _days(day, _CLEAR_FORMATS | _MONTH_FIRST) + time
+    if (date_format := table.options.date_format) is not None:
+        given = _by_format(distinct, date_format)
+        is_day_first = date_format.find("%d") < date_format.find("%m")
+        days = given.fill_null(day_first if is_day_first else month_first)
+    else:
+        differ = day_first.ne_missing(month_first)
+        # Nobody puts the month first in 01.02.2024.
+        is_dotted = distinct.filter(differ).str.contains(r"^\d+\. ?\d+\.").all()
+        is_mixed = (day_first.is_null() & differ).any() and (month_first.is_null() & differ).any()
+        if differ.any() and (is_mixed or (day_first.null_count() == month_first.null_count() and not is_dotted)):
+            example = distinct.filter(differ)[0]
+            raise InputError(
+                f"{table.where(cells.index_of(example) or 0)}: the dates in column {cells.name!r}, such as "
+                f"{example!r}, do not show whether the day or the month comes first. "
+                "Say which with --date-format %d/%m/%Y or --date-format %m/%d/%Y."
+            )
+        days = month_first if month_first.null_count() < day_first.null_count() else day_first
+    return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
+
+
+def _normalised(day: pl.Series) -> pl.Series:
+    return (
+        day.str.replace(r"^(?:\d\.\d+|\d+\.\d)\.\d\d?$", "")  # A version number.
+        .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
+        .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
+        .str.replace(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", "$1")
+        .str.replace_all(r"[-/., 年月日]+", " ")
+        .str.strip_chars()
+        .str.replace(r"^(\d{4} \d\d)$", "$1 1")
+        .str.replace(r"^([a-z]{3} \d{4})$", "1 $1")
+    )
+
+
+def _time_of_day() -> pl.Expr:
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
+    zone = (part("zone_hour") + part("zone_minute") / 60) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    return (hour - zone + part("minute") / 60 + part("second") / 3600) / 24
+
+
+def _days(day: pl.Series, formats: dict[str, str]) -> pl.Series:
+    text = pl.first()
+    readings = (
+        pl.when(text.str.contains(shape)).then(text).str.to_date(spelling, strict=False)
+        for shape, spelling in formats.items()
+    )
+    return day.to_frame().select(pl.coalesce(readings).to_physical().cast(pl.Float64)).to_series()
+
+
+def _by_format(cells: pl.Series, date_format: str) -> pl.Series:
+    try:
+        moments = cells.str.to_datetime(date_format, strict=False, time_unit="ms")
+    except pl.exceptions.PolarsError:
+        raise InputError(f"--date-format {date_format!r} is not a date format. Write it like %d/%m/%Y.") from None
+    return moments.dt.epoch("ms") / 86_400_000

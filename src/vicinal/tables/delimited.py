@@ -1,0 +1,179 @@
+"""Delimited text as batches of cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import polars as pl
+
+from vicinal.errors import InputError
+from vicinal.files import PathLike
+from vicinal.tables.grid import Grid, tidy
+from vicinal.tables.header import TOP_ROWS, HeaderSearch, Row, is_comment, position_name, width
+from vicinal.tables.options import ReadOptions
+from vicinal.tables.text import text_blocks
+
+MAX_COLUMNS = 100_000
+_SEPARATORS = ",;\t| "
+_TOP_CHARACTERS = 1 << 16
+_LONGEST_CELL = (1 << 31) - 1
+
+
+def delimited_grids(path: PathLike, options: ReadOptions, search: HeaderSearch, notes: list[str]) -> Iterator[Grid]:
+    """The rows of a text file, a block at a time. A file without rows gives no grid."""
+    csv.field_size_limit(_LONGEST_CELL)
+    blocks = _whole_rows(text_blocks(path, options.encoding, notes))
+    text = next(blocks, "")
+    lines = _top_lines(text)
+    if text.lstrip()[:2] in ('{"', "[{", "<?", "<!") or text.startswith(("{\n", "[\n")):
+        raise InputError(f"{path} looks like JSON, XML or HTML, not a table. Save it as CSV, Parquet or xlsx.")
+    separator = _separator(lines, options.separator, search)
+    rows, starts = _top_rows(lines, separator)
+    first, has_header = search.locate(rows)
+    if first == len(rows):
+        if len(lines) < text.count("\n") and text[sum(map(len, lines)) :].strip(_SEPARATORS + "\n"):
+            raise InputError(f"{path} has no table in its first {len(lines)} lines. Remove the lines above the table.")
+        return
+    header = _header(rows[first], rows[first + 1 :]) if has_header else None
+    n_above = first + has_header
+    n_columns = (
+        len(header) if header else max(len(row) for row in rows[first:] if not is_comment(row) or row is rows[first])
+    )
+    if n_columns > MAX_COLUMNS:
+        raise InputError(f"{path} has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}. Check its line ends.")
+    for block in chain([text[sum(map(len, lines[: starts[n_above]])) :]], blocks):
+        cells = _parse(block, separator, n_columns, path, n_above)
+        yield Grid(cells, header, first_row=n_above + 1, n_skipped=first, separator=separator)
+        n_above += cells.height
+
+
+def _whole_rows(blocks: Iterator[str]) -> Iterator[str]:
+    """Cut the blocks again, at line ends that are not inside a quoted cell."""
+    text = next(blocks, "")
+    for following in blocks:
+        cut = end = text.rfind("\n") + 1
+        inside = text.count('"', 0, end) % 2
+        while inside and end > max(0, cut - (1 << 20)):
+            start = text.rfind("\n", 0, end - 1) + 1
+            inside ^= text.count('"', start, end) % 2
+            end = start
+        cut = cut if inside else end  # If no line near the end is outside quotes, the odd quote is a stray one.
+        if cut:
+            yield text[:cut]
+        text = text[cut:] + following
+    yield text
+
+
+def _top_lines(text: str) -> list[str]:
+    """Enough lines to find the separator and the header by: fewer where they are long."""
+    lines: list[str] = []
+    end = 0
+    while end < len(text) and len(lines) < 2 * TOP_ROWS and (end < _TOP_CHARACTERS or len(lines) < 12):
+        start, end = end, text.find("\n", end) + 1 or len(text)
+        lines.append(text[start:end])
+    return lines
+
+
+def _top_rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+    """The first rows, and the line at which each starts, with one more for the row after them."""
+    if separator == " ":
+        lines = [_single_spaced(line) for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    starts = [0]
+    for row in islice(reader, TOP_ROWS):
+        rows.append([cell.strip() for cell in row])
+        starts.append(reader.line_num)
+    return rows, starts
+
+
+def _separator(lines: list[str], given: str | None, search: HeaderSearch) -> str:
+    top = "".join(lines)
+    if given is not None and given in top:  # The run's other table may be the one that needed the option.
+        return given
+    if hint := re.match(r'"?sep=([,;\t|])', top):
+        return hint[1]
+    # A separator that splits a row into the expected names is the right one. That also spares 0.2 s of sniffing.
+    scores = {}
+    for separator in (candidate for candidate in _SEPARATORS if candidate in top):
+        rows, _ = _top_rows(lines, separator)
+        n_found, position = search.by_name(rows)
+        below = [len(row) for row in rows[position + 1 :] if row]
+        if n_found and len(rows[position]) > 1 and (separator != " " or not below or len(rows[position]) in below):
+            scores[separator] = (n_found, separator != " ", max(below, default=2) > 1)
+        elif n_found and separator == " " and len(rows[position]) == 1 and not scores:
+            scores[","] = (n_found, False, False)  # A single column.
+    if scores:
+        return max(scores, key=scores.__getitem__)
+    body = [line for line in lines if line.strip() and not is_comment([line])] or lines
+    sample = "".join(body[-20:])
+    present = [candidate for candidate in _SEPARATORS if candidate in sample]
+    if len(present) < 2:
+        return present[0] if present else ","
+    from clevercsv import Detector
+
+    dialect = Detector().detect("".join(body)[:8192].rsplit("\n", 1)[0], delimiters=present)
+    return str(dialect.delimiter) if dialect and dialect.delimiter else present[0]
+
+
+def _header(row: Row, below: list[Row]) -> list[str]:
+    header = list(row)
+    if header[0] == "#" and all(len(other) < len(header) for other in below):
+        del header[0]
+    header[0] = re.sub(r"^[#%]\s+(?=\S)", "", header[0])
+    if below and all(len(other) == len(header) + 1 and other[0] == str(n + 1) for n, other in enumerate(below[:5])):
+        if any(other[-1] for other in below):
+            return ["", *header]  # R gives its row numbers no header cell.
+    return header
+
+
+def _single_spaced(text: str) -> str:
+    """Columns aligned with runs of spaces, as cells with one space between them. Quoted cells stay as they are."""
+    if not any(run in text for run in ("  ", "\t", " \n", "\n ")) and text == text.strip(" "):
+        return text
+    text = re.sub(r'("[^"]*")|[ \t]+', lambda match: match[1] or " ", text)
+    return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+
+
+def _parse(text: str, separator: str, n_columns: int, path: PathLike, n_above: int) -> pl.DataFrame:
+    names = [position_name(position) for position in range(n_columns)]
+    if separator == " ":
+        text = _single_spaced(text)
+    # Polars reads strict CSV only. What people type goes to the slower csv module, which can also name a bad row.
+    if '"' not in text or f'{separator} "' not in text:
+        try:
+            raw = f"{separator.join(names)}\n{text}".encode()
+            cells = pl.read_csv(raw, separator=separator, infer_schema=False)
+        except pl.exceptions.PolarsError:
+            pass
+        else:
+            is_plain = text.isascii() and not any(mark in text for mark in ' \t"' if mark != separator)
+            return cells if is_plain else tidy(cells)
+    rows = list(_loose_rows(text, separator, n_columns, path, n_above))
+    return tidy(pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row"))
+
+
+def _loose_rows(text: str, separator: str, n_columns: int, path: PathLike, n_above: int) -> Iterator[list[str]]:
+    lines = list(io.StringIO(text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = n_above
+    while (start := reader.line_num) < len(lines):
+        number += 1
+        try:
+            row = next(reader)
+        except csv.Error:
+            if reader.line_num > start + 1 or lines[start].count('"') % 2:
+                raise InputError(
+                    f"{path}, row {number}: a quote opens and is not closed, in {lines[start].strip()[:60]!r}. "
+                    'Close it, or write a quote inside a quoted cell twice ("").'
+                ) from None
+            row = next(csv.reader([lines[start]], delimiter=separator, skipinitialspace=True))
+        if width(row) > n_columns:
+            raise InputError(
+                f"{path}, row {number}: {width(row)} cells, but the table has {n_columns} columns, in "
+                f"{lines[start].strip()[:60]!r}. Put quotes round a cell that holds {separator!r}, "
+                "or name another separator with --separator."
+            )
+        yield row[:n_columns] + [""] * (n_columns - len(row))

@@ -1,0 +1,161 @@
+"""Data frames, Parquet files and workbooks as batches of cells."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from vicinal.errors import InputError
+from vicinal.tables.grid import Grid, tidy
+from vicinal.tables.header import TOP_ROWS, HeaderSearch, name_key, position_name
+
+_BATCH_ROWS = 1_000_000
+
+
+def library_of(frame: object) -> str:
+    """`pandas`, `polars` or `pyarrow` for a frame of that library or a subclass, without importing any."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(frame).__mro__)
+    return next((package for package in packages if package in ("pandas", "polars", "pyarrow")), "")
+
+
+def frame_grids(source: Any, name: str) -> Iterator[Grid]:
+    header = None
+    if library_of(source) == "pandas" and hasattr(source, "columns"):
+        frame, header = _from_pandas(source)
+    elif isinstance(source, pl.LazyFrame):
+        frame = source.collect()
+    elif isinstance(source, pl.DataFrame):
+        frame = source
+    elif hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
+        frame = pl.DataFrame(source)
+    else:
+        raise InputError(f"{name} is a {type(source).__name__}. Give a path, or a pandas, Polars or Arrow table.")
+    for start in range(0, max(frame.height, 1) if frame.width else 0, _BATCH_ROWS):
+        yield _as_grid(frame.slice(start, _BATCH_ROWS), header or frame.columns, start + 1)
+
+
+def _from_pandas(frame: Any) -> tuple[pl.DataFrame, list[str]]:
+    index = frame.index
+    holds_ids = any(name is not None for name in index.names) or (len(index) and index.dtype.kind not in "iu")
+    if holds_ids and not set(index.names) & set(frame.columns):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = {}
+    for position, (_, column) in enumerate(frame.items()):
+        try:
+            values = pl.from_pandas(column.rename("cells"))
+        except (ImportError, TypeError, ValueError, OverflowError):  # Mixed objects, or no pyarrow.
+            cells = (None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True))
+            values = pl.Series(cells, dtype=pl.String)
+        columns[position_name(position)] = values
+    return pl.DataFrame(columns), [str(name) for name in frame.columns]
+
+
+def parquet_grids(path: Path) -> Iterator[Grid]:
+    """The rows of a Parquet file, or of every part under a folder, in the order of their names."""
+    parts = [path]
+    if path.is_dir():
+        visible = (part for part in path.rglob("*") if not any(p[0] in "._" for p in part.relative_to(path).parts))
+        parts = sorted(part for part in visible if part.is_file() and part.suffix.lower() in (".parquet", ".pq"))
+        if not parts:
+            raise InputError(f"{path} is a folder without Parquet files. Name the table's file.")
+    try:
+        # Folders named `year=2024` below the one given are columns; those above it are not.
+        scans = [
+            pl.scan_parquet(part.absolute(), glob=False, hive_partitioning=False).with_columns(
+                _partition_columns(part.relative_to(path))
+            )
+            for part in parts
+        ]
+        scan = pl.concat(scans, how="diagonal_relaxed").drop("__index_level_0__", strict=False)
+        n_rows = scan.select(pl.len()).collect().item()
+        for start in range(0, max(n_rows, 1), _BATCH_ROWS):
+            batch = scan.slice(start, _BATCH_ROWS).collect()
+            yield _as_grid(batch, batch.columns, start + 1)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"Cannot read {path} as Parquet: {str(error).splitlines()[0]}. Export it again.") from None
+
+
+def _partition_columns(part: Path) -> list[pl.Expr]:
+    from urllib.parse import unquote
+
+    pairs = (folder.split("=", 1) for folder in part.parent.parts if "=" in folder)
+    return [
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value), pl.String).alias(name)
+        for name, value in pairs
+    ]
+
+
+def _as_grid(frame: pl.DataFrame, header: list[str], first_row: int) -> Grid:
+    columns: list[tuple[str, pl.Series]] = []
+    for name, values in zip(header, frame, strict=True):
+        columns += _flattened(name, values)
+    frame = pl.DataFrame({position_name(position): values for position, (_, values) in enumerate(columns)})
+    numbers = [position for position, dtype in enumerate(frame.dtypes) if dtype.is_numeric()]
+    categories = [position for position, dtype in enumerate(frame.dtypes) if dtype in (pl.Categorical, pl.Enum)]
+    # pandas turns whole numbers with gaps into floats, so 1.0 is spelt 1.
+    frame = frame.with_columns(cs.float().fill_nan(None).cast(pl.String).str.strip_suffix(".0").cast(pl.Binary))
+    frame = frame.with_columns(cs.integer().cast(pl.String).cast(pl.Binary))
+    frame = frame.with_columns(tidy(frame.select((~cs.binary()).cast(pl.String)))).cast(pl.String)
+    grid = Grid(frame, [name for name, _ in columns], first_row)
+    return replace(grid, stored={**dict.fromkeys(numbers, "number"), **dict.fromkeys(categories, "category")})
+
+
+def _flattened(name: str, values: pl.Series) -> list[tuple[str, pl.Series]]:
+    """A column as one or more that can be cast to text: a vector gives a column per place, other lists give words."""
+    dtype = values.dtype
+    if isinstance(dtype, pl.Struct):
+        return [part for field in values.struct.unnest() for part in _flattened(f"{name}.{field.name}", field)]
+    if isinstance(dtype, pl.Array):
+        return _flattened(name, values.arr.to_list())
+    if isinstance(dtype, pl.List):
+        lengths = values.list.len().drop_nulls().unique()
+        if dtype.inner.is_float() and len(lengths) == 1:
+            return [(f"{name}_{n + 1}", values.list.get(n, null_on_oob=True)) for n in range(lengths.item())]
+        if not dtype.inner.is_nested():
+            return [(name, values.cast(pl.List(pl.String)).list.join(" "))]
+    if dtype == pl.Duration:
+        return [(name, values.dt.total_milliseconds() / 1000)]
+    if dtype == pl.Binary:
+        return [(name, values.bin.encode("hex"))]
+    if dtype.is_nested() or dtype == pl.Object:
+        return [(name, pl.Series([None if cell is None else str(cell) for cell in values.to_list()], dtype=pl.String))]
+    return [(name, values)]
+
+
+def workbook_grids(path: Path, sheet: str | None, search: HeaderSearch, notes: list[str]) -> Iterator[Grid]:
+    """The named sheet, or else the first whose header holds the most expected names."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+
+        def cells_of(name: str, n_rows: int | None = None) -> pl.DataFrame:
+            loaded = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=n_rows, dtypes="string")
+            return tidy(pl.DataFrame(loaded).cast(pl.String)) if loaded.width else pl.DataFrame()
+
+        def merit(name: str) -> tuple[int, bool]:
+            top = cells_of(name, TOP_ROWS)
+            return search.by_name(top.fill_null("").rows())[0], not top.is_empty()
+
+        names = [name for name in book.sheet_names if sheet is None or name_key(name) == name_key(sheet)]
+        if not names:
+            raise InputError(f"{path} has no sheet {sheet!r}. Its sheets are {', '.join(book.sheet_names)}.")
+        chosen = max(names, key=merit) if len(names) > 1 else names[0]
+        cells = cells_of(chosen)
+    except (fastexcel.FastExcelError, OSError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"Cannot read {path} as a workbook ({reason}). Save it again as xlsx or CSV.") from None
+    if len(names) > 1:
+        notes.append(f"{path}: read the sheet {chosen!r}.")
+    top = cells.head(TOP_ROWS).fill_null("").rows()
+    first, has_header = search.locate(top)
+    if first < len(top):
+        cells = cells.slice(first + has_header)
+        # Number cells arrive with a decimal point, whatever the workbook shows.
+        gaps = zip(cells.null_count().row(0), cells.cast(pl.Float64, strict=False).null_count().row(0), strict=True)
+        numbers = [position for position, (before, after) in enumerate(gaps) if before == after]
+        header = top[first] if has_header else None
+        yield Grid(cells, header, first + has_header + 1, n_skipped=first, stored=dict.fromkeys(numbers, "number"))

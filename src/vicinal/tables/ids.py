@@ -1,0 +1,100 @@
+"""The id column of a node table, and finding nodes by id."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Indices
+from vicinal.errors import InputError
+from vicinal.tables.columns import ALWAYS_MISSING
+from vicinal.tables.table import Table, counted, listed
+
+ID_NAMES = (":ID", "id", "node_id", "node", "vertex_id", "vertex")
+UNKNOWN = -1
+
+_MAYBE_BLANK = ("NA", "N/A", "n/a", "NULL", "null", "None", "-", "?")
+
+
+class NodeIndex:
+    """Finds the rows of nodes by id. The hash table is built once, however many batches of edges use it."""
+
+    def __init__(self, ids: pl.Series) -> None:
+        self._ids = pl.Enum(ids)
+        self.respelt: tuple[str, str] | None = None
+        """An end that matched only with or without `.0`, and the id that it matched."""
+
+    def rows(self, ends: pl.Series) -> Indices:
+        """The row of each end, or -1. An exact match comes first; then `1.0` is taken for `1`, or the reverse."""
+        rows = self._exact(ends)
+        lost = np.flatnonzero(rows == UNKNOWN)
+        if len(lost):
+            typed = ends.gather(lost)
+            other = (
+                typed.str.replace(r"^(-?\d+)$", "$1.0$$").str.replace(r"^(-?\d+)[.,]0+$", "$1").str.strip_suffix("$")
+            )
+            rows[lost] = found = self._exact(other)
+            if self.respelt is None and found.max() != UNKNOWN:
+                self.respelt = typed[int(found.argmax())], other[int(found.argmax())]
+        return rows
+
+    def _exact(self, ends: pl.Series) -> Indices:
+        rows = ends.cast(self._ids, strict=False).to_physical().cast(pl.Int32)
+        return rows.fill_null(UNKNOWN).to_numpy(writable=True)
+
+
+def best_match(nodes: Table, names: Sequence[str], ends: pl.Series) -> tuple[str, float]:
+    """The one of the columns `names` that holds the largest share of `ends`, and that share."""
+    ends = ends.drop_nulls().str.replace(r"^(-?\d+)\.0+$", "$1")
+    distinct = [(nodes[name].n_unique(), name) for name in names]
+    # Only a column with many distinct values can be a key, and there may be thousands of others.
+    candidates = [name for _, name in sorted(distinct, key=lambda pair: -pair[0])[:20]]
+    shares = {name: float(ends.is_in(nodes[name].implode()).sum()) / max(len(ends), 1) for name in candidates}
+    best = max(shares, key=shares.__getitem__)
+    return best, shares[best]
+
+
+def read_ids(nodes: Table, name: str, allow_blank: bool) -> tuple[Table, pl.Series]:
+    """The table with one row per node, and its ids."""
+    ids = nodes[name]
+    if not ids.null_count() and ids.n_unique() == len(ids):
+        return nodes, ids
+    # One `NA` may be Namibia, but several are blanks.
+    is_marker = ids.is_in([*ALWAYS_MISSING, *_MAYBE_BLANK, *(nodes.options.missing or ())]) & ids.is_duplicated()
+    blank = (ids.is_null() | is_marker).arg_true()
+    if len(blank):
+        first = ids[blank[0]]
+        fault = f"the id column {name!r} is {'empty' if first is None else repr(first)} in {counted(len(blank), 'row')}"
+        if not allow_blank:
+            raise InputError(
+                f"{nodes.where(blank[0])}: {fault}, so no link can name such a row. Fill in the ids or remove those "
+                "rows, name another id column with --id, or add --allow-blank-ids to keep them as nodes without links."
+            )
+        stand_ins = [f"(row {row})" for row in nodes.rows[blank.to_numpy()]]
+        ids = ids.clone().scatter(blank, stand_ins)
+        nodes.remarks.notes.append(f"{nodes.name}: {fault}. These nodes have no links, and ids like {stand_ins[0]!r}.")
+    is_repeat = ~ids.is_first_distinct().to_numpy()
+    if is_repeat.any():
+        _check_repeats_agree(nodes, ids)
+        position = int(is_repeat.argmax())
+        nodes.remarks.warn(
+            f"{nodes.name}: dropped {counted(int(is_repeat.sum()), 'duplicate row')}, each an exact copy of an earlier "
+            f"one. The first is row {nodes.rows[position]}, id {ids[position]!r}."
+        )
+    return nodes.keeping(~is_repeat), ids.filter(~is_repeat)
+
+
+def _check_repeats_agree(nodes: Table, ids: pl.Series) -> None:
+    is_copy = ~nodes.cells.hash_rows().is_first_distinct()
+    clashes = (~ids.is_first_distinct() & ~is_copy).arg_true()
+    if clashes.is_empty():
+        return
+    node_id = ids[clashes[0]]
+    remedy = "Keep one row per node, or name another id column with --id."
+    if "E+" in node_id:
+        remedy = "A spreadsheet seems to have rounded long ids. Export them again as text."
+    raise InputError(
+        f"{nodes.name}, rows {nodes.rows[ids.index_of(node_id)]} and {nodes.rows[clashes[0]]}: duplicate id "
+        f"{listed([node_id])} in column {ids.name!r}, with different values "
+        f"({counted(ids.gather(clashes).n_unique(), 'such id')} in all). {remedy}"
+    )

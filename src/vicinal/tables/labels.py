@@ -1,0 +1,83 @@
+"""A column as labels and classes."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Indices
+from vicinal.errors import InputError
+from vicinal.network import BLANK, Column
+from vicinal.tables.columns import without_missing
+from vicinal.tables.table import Table, counted, listed
+
+_MAYBE_BLANK = ("na", "n/a", "null", "?", "-", ".")
+
+
+def class_key(label: str) -> str:
+    """What the spellings of one class share: letter case, runs of spaces and the `.0` of `1.0` do not count."""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(label.casefold().split()))
+
+
+def read_labels(table: Table, name: str) -> tuple[Indices, tuple[str, ...]]:
+    """Each row's position among the classes, or -1 for a blank, and the classes in their commonest spelling."""
+    cells = without_missing(table[name], table)
+    counts = cells.drop_nulls().rename("label").value_counts().sort(["count", "label"], descending=[True, False])
+    spellings: dict[str, list[str]] = {}
+    for label in counts["label"]:
+        spellings.setdefault(class_key(label), []).append(label)
+    _check_blank_markers(table, cells, [spellings[key][0] for key in _MAYBE_BLANK if key in spellings])
+
+    keys = sorted(spellings, key=lambda key: (0, int(key), key) if re.fullmatch(r"-?\d{1,18}", key) else (1, 0, key))
+    merged = [f"{listed(spellings[key][1:], 3)} as {spellings[key][0]!r}" for key in keys if len(spellings[key]) > 1]
+    if merged:
+        more = "; and so on" if len(merged) > 5 else ""
+        table.remarks.notes.append(f"Merged spellings of a class in {name!r}: {'; '.join(merged[:5])}{more}.")
+    positions = {label: position for position, key in enumerate(keys) for label in spellings[key]}
+    if not positions:
+        return np.full(len(cells), BLANK, np.int32), ()
+    labels = cells.replace_strict(positions, default=BLANK, return_dtype=pl.Int32)
+    return labels.to_numpy(writable=True), tuple(spellings[key][0] for key in keys)
+
+
+def _check_blank_markers(table: Table, cells: pl.Series, markers: list[str]) -> None:
+    """`NA` is a class (North America) unless it may be how this file spells a blank, as R does."""
+    if not markers or table.options.missing is not None or table.separator is None:
+        return
+    marker = markers[0]
+    if cells.null_count() == 0:
+        raise InputError(
+            f"{table.where(cells.index_of(marker) or 0)}: column {cells.name!r} has no empty cell, but "
+            f"{marker!r} in {counted(int((cells == marker).sum()), 'row')}. If that stands for a blank, add "
+            f"--missing={marker!r}. If it is a class, add --missing ''."
+        )
+    table.remarks.notes.append(f"{marker!r} in {cells.name!r} is a class. If it is a blank, add --missing={marker!r}.")
+
+
+def giveaways(columns: Sequence[Column], labels: Indices) -> list[str]:
+    """The columns whose value all but fixes the label, as a code or a copy of it would."""
+    known = np.flatnonzero(labels != BLANK)
+    if len(known) < 20:
+        return []
+    known = known[:: len(known) // 20_000 + 1]
+    classes = labels[known].astype(np.int64)
+    sizes = np.bincount(classes)
+    # Errors are counted against those of guessing the commonest class, so that imbalance raises no alarm.
+    most_errors = 0.02 * (len(known) - sizes.max())
+    if most_errors < 0.1:
+        return []
+    found = []
+    for column in columns:
+        if column.set_aside or (column.kind == "boolean" and len(known) - np.sort(sizes)[-3:].sum() > most_errors):
+            continue
+        values = column.values.gather(known)
+        numbers = (values.hash() if values.dtype == pl.String else values).to_numpy()
+        codes = np.unique(numbers, return_inverse=True)[1]
+        pairs, counts = np.unique(codes * len(sizes) + classes, return_counts=True)
+        commonest = np.zeros(codes.max() + 1, np.int64)
+        np.maximum.at(commonest, pairs // len(sizes), counts)
+        n_right = commonest[commonest > 1].sum() + (sizes == 1).sum()  # A value seen once predicts nothing.
+        if len(known) - n_right <= most_errors:
+            found.append(column.name)
+    return found

@@ -1,0 +1,63 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, 12%, $40, (7)."""
+
+import polars as pl
+
+from vicinal.errors import InputError
+from vicinal.tables.table import Table
+
+_SPACES = "[ \u00a0\u202f\u2009'’]"
+_CURRENCY = r"(?:(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF)"
+_PATTERNS = {
+    ".": r"^[+-]?(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|[1-9]\d{0,2}(?:_\d{3})+)?(?:\.\d*)?(?:[eE][+-]?\d+)?$",
+    ",": r"^[+-]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+|[1-9]\d{0,2}(?:_\d{3})+)?(?:,\d*)?(?:[eE][+-]?\d+)?$",
+}
+
+
+def parse_numbers(cells: pl.Series, table: Table) -> pl.Series:
+    """Floats, with null where a cell is no finite number. One decimal mark serves the whole column."""
+    plain = cells.cast(pl.Float64, strict=False)
+    is_stored = table.stored.get(cells.name) == "number"
+    if plain.null_count() == cells.null_count() and (is_stored or not may_group_by_points(table)):
+        return _finite(plain)
+    bare, scale = _without_decoration(cells)
+    if table.options.decimal is not None:
+        return _finite(_read(bare, table.options.decimal) * scale)
+    point, comma = _read(bare, "."), _read(bare, ",")
+    if point.null_count() == comma.null_count() and not point.equals(comma):
+        position = point.ne_missing(comma).arg_true()[0]
+        if may_group_by_points(table) or bare.str.contains(",", literal=True).any():
+            raise InputError(
+                f"{table.where(position)}: {cells[position]!r} in column {cells.name!r} reads one way with a decimal "
+                "point and another with a decimal comma. Say which with --decimal . or --decimal , "
+                "or, if these are codes, use --column NAME=category."
+            )
+    return _finite((comma if comma.null_count() < point.null_count() else point) * scale)
+
+
+def may_group_by_points(table: Table) -> bool:
+    """Whether 1.234 might mean 1234. Spreadsheets write semicolons where the decimal mark is a comma."""
+    return table.options.decimal == "," or (table.options.decimal is None and table.separator == ";")
+
+
+def _without_decoration(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    bare = (
+        cells.str.replace("^[−–]", "-")
+        .str.replace(r"^\((.*)\)$", "-$1")
+        .str.replace(rf"^'?([+-]?){_CURRENCY}\s*", "$1")
+        .str.replace(rf"\s*(?:%|{_CURRENCY})$", "")
+        .str.replace(r"^([\d.,]+)-$", "-$1")
+        .str.strip_prefix("'")
+    )
+    is_grouped = ~bare.str.contains("_", literal=True)
+    bare = bare.str.replace_all(_SPACES, "_").zip_with(is_grouped.fill_null(False), bare.str.replace("_", "?"))
+    return bare, 1 - 0.99 * cells.str.ends_with("%").cast(pl.Float64)
+
+
+def _read(bare: pl.Series, decimal: str) -> pl.Series:
+    digits = bare.str.replace_all("[_,]" if decimal == "." else "[_.]", "").str.replace(",", ".", literal=True)
+    return digits.cast(pl.Float64, strict=False).set(~bare.str.contains(_PATTERNS[decimal]).fill_null(False), None)
+
+
+def _finite(values: pl.Series) -> pl.Series:
+    is_finite = values.is_finite()
+    return values if is_finite.all() else values.set(~is_finite.fill_null(False), None)

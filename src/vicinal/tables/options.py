@@ -1,0 +1,39 @@
+"""How the user asked for a table to be read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vicinal.errors import InputError
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The options that apply to any one table. None leaves the choice to the reader."""
+
+    separator: str | None = None
+    encoding: str | None = None
+    missing: Sequence[str] | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+    header: bool = True
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
+            if len(separator.encode()) != 1 or separator in '"\r\n':
+                raise InputError(f"--separator {self.separator!r} is not one plain character, 'tab' or 'space'.")
+            object.__setattr__(self, "separator", separator)
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal {self.decimal!r} is not a decimal mark. Use '.' or ','.")
+        if self.missing is not None:
+            object.__setattr__(self, "missing", tuple(marker.strip() for marker in as_names(self.missing)))
+
+
+def as_names(value: object) -> list[str]:
+    """One name or several, as a list. Frames may name their columns by numbers."""
+    if value is None:
+        return []
+    return [str(name) for name in value] if isinstance(value, list | tuple | set | frozenset) else [str(value)]
