@@ -1,7 +1,9 @@
 """A network in memory: ids, typed columns, links and labels. No input or output happens here."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -65,6 +67,32 @@ class Network:
     warnings: tuple[str, ...] = ()
     """What the reader warned of, kept for the report."""
 
+    @classmethod
+    def from_networkx(cls, graph: Any, *, target: str | None = None) -> "Network":
+        """From a NetworkX graph whose node attribute `target` holds the labels, and is absent or None for a blank.
+
+        The other attributes of nodes and links are read as the columns of a table are. Ids are `str(node)`.
+        """
+        return _converters().from_networkx(graph, target)  # type: ignore[no-any-return]
+
+    @classmethod
+    def from_scipy(cls, adjacency: Any, features: Any = None, labels: Any = None) -> "Network":
+        """From a square matrix, sparse or dense, whose entry `[i, j]` is the weight of a link from `i` to `j`.
+
+        A symmetric matrix gives undirected links. `features` has a row for each node. `labels` has an entry for each,
+        with -1, None, NaN or "" for a blank. Ids are row numbers, from 0.
+        """
+        return _converters().from_scipy(adjacency, features, labels)  # type: ignore[no-any-return]
+
+    @classmethod
+    def from_pyg(cls, data: Any, known: Any = None) -> "Network":
+        """From a PyTorch Geometric `Data`: its `edge_index`, `edge_weight`, `edge_attr`, `x` and `y`.
+
+        `known` is a mask or a list of the nodes whose label may be used, such as `data.train_mask`; by default, all.
+        Links that are all stored in both directions are undirected.
+        """
+        return _converters().from_pyg(data, known)  # type: ignore[no-any-return]
+
     @property
     def n_nodes(self) -> int:
         return len(self.ids)
@@ -102,3 +130,8 @@ class Network:
             f"Network({self.n_nodes:,} nodes, {len(self.links):,} links, {len(self.columns):,} columns, "
             f"{int(self.known.sum()):,} labels in {len(self.classes):,} classes)"
         )
+
+
+def _converters() -> ModuleType:
+    """They build on the table reader, which builds on this module, so they are loaded on first use."""
+    return import_module("vicinal.tables.converters")

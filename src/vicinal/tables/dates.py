@@ -5,7 +5,8 @@ import polars as pl
 from vicinal.errors import InputError
 from vicinal.tables.table import Table
 
-DATE_LIKE = r"(?i)\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}|^\d{4}-\d\d$|\d年|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d"
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+DATE_LIKE = rf"(?i)\d[-/.] ?\d\d?[-/.] ?\d|^\d{{4}}-\d\d$|\d年|(?:{_MONTHS})[a-z]*\W*\d"
 
 _WITH_TIME = (
     r"^(?<day>.*?)(?:(?:t|,? +(?:at )?)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
@@ -57,7 +58,7 @@ def _normalised(day: pl.Series) -> pl.Series:
         day.str.replace(r"^(?:\d\.\d+|\d+\.\d)\.\d\d?$", "")  # A version number.
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
-        .str.replace(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", "$1")
+        .str.replace(rf"({_MONTHS})[a-z]*", " $1 ")
         .str.replace_all(r"[-/., 年月日]+", " ")
         .str.strip_chars()
         .str.replace(r"^(\d{4} \d\d)$", "$1 1")

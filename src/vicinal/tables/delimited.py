@@ -123,9 +123,9 @@ def _header(row: Row, below: list[Row]) -> list[str]:
     if header[0] == "#" and all(len(other) < len(header) for other in below):
         del header[0]
     header[0] = re.sub(r"^[#%]\s+(?=\S)", "", header[0])
-    if below and all(len(other) == len(header) + 1 and other[0] == str(n + 1) for n, other in enumerate(below[:5])):
-        if any(other[-1] for other in below):
-            return ["", *header]  # R gives its row numbers no header cell.
+    is_numbered = all(len(other) == len(header) + 1 and other[0] == str(n + 1) for n, other in enumerate(below[:5]))
+    if is_numbered and any(other[-1] for other in below if other):
+        return ["", *header]  # R gives its row numbers no header cell.
     return header
 
 

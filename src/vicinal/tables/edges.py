@@ -31,6 +31,8 @@ _POSSIBLE_ENDS = (
     *[("payer", "payee"), ("parent", "child"), ("start", "end"), ("head", "tail")],
 )
 WEIGHT_NAMES = ("weight", "weights")
+MOST_WEIGHT = 1e30
+"""Sums of weights must fit a float32."""
 SAMPLE_ROWS = 2000
 _MOST_COUNTED = 100_000
 
@@ -172,10 +174,10 @@ def _weights(table: Table, name: str, *, is_asked_for: bool) -> Floats | None:
     if column.set_aside == "empty" or column.kind not in ("number", "boolean"):
         return None
     values = column.values.to_numpy()
-    unfit = (values < 0) | (values > 1e30)  # Sums of them must fit a float32.
+    unfit = (values < 0) | (values > MOST_WEIGHT)
     if unfit.any():
         position = int(unfit.argmax())
-        fault = f"{table.where(position)}: {table[name][position]!r} in {name!r} is no weight from 0 to 1e30"
+        fault = f"{table.where(position)}: {table[name][position]!r} in {name!r} is no weight from 0 to {MOST_WEIGHT:g}"
         if is_asked_for:
             raise InputError(f"{fault}. Mend it, or leave out --weight to use the column as an attribute of the links.")
         table.remarks.warn(f"{fault}, so the column is used as an attribute of the links, not as their weight.")

@@ -1,6 +1,7 @@
 """Data frames, Parquet files and workbooks as batches of cells."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -47,10 +48,24 @@ def _from_pandas(frame: Any) -> tuple[pl.DataFrame, list[str]]:
         try:
             values = pl.from_pandas(column.rename("cells"))
         except (ImportError, TypeError, ValueError, OverflowError):  # Mixed objects, or no pyarrow.
-            cells = (None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True))
-            values = pl.Series(cells, dtype=pl.String)
+            values = series_of(
+                [None if gap else cell for cell, gap in zip(column.tolist(), column.isna(), strict=True)]
+            )
         columns[position_name(position)] = values
     return pl.DataFrame(columns), [str(name) for name in frame.columns]
+
+
+def series_of(objects: Sequence[Any]) -> pl.Series:
+    """Python objects as a column: of their own type if they share one, and otherwise of their text."""
+    cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in objects]
+    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
+    types = set(map(type, cells)) - {type(None)}
+    if types == {int, float}:
+        return pl.Series(cells, dtype=pl.Float64)
+    if len(types) == 1 and types <= {int, float, bool, list, tuple}:
+        with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
+            return pl.Series(cells)
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
 def parquet_grids(path: Path) -> Iterator[Grid]:

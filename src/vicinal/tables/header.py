@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from statistics import median_low
+from functools import lru_cache
 
 Row = Sequence[str]
+"""Cells without outer spaces."""
 
 TOP_ROWS = 100
 """The header must be among this many rows."""
@@ -18,6 +19,7 @@ _NEO4J_TYPE = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 14)
 def name_key(name: str) -> str:
     """What two spellings of one column name share: `Node ID`, `node_id` and `nodeId` all give `nodeid`."""
     return re.sub(r"[\s_.\-#~]+", "", unicodedata.normalize("NFC", name).casefold()) or name
@@ -42,7 +44,11 @@ def width(row: Row) -> int:
 
 
 def _n_filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(row) - row.count("")
+
+
+def _median(counts: list[int]) -> int:
+    return sorted(counts)[(len(counts) - 1) // 2]
 
 
 def is_comment(row: Row) -> bool:
@@ -64,10 +70,10 @@ class HeaderSearch:
         widths = [width(row) for row in rows]
         best, n_above = (0, 0), 0
         for position, row in enumerate(rows):
-            usual = median_low([n for n in widths[position + 1 :] if n] or [0])
+            usual = _median([n for n in widths[position + 1 :] if n] or [0])
             if len(row) < usual - 1 or _n_filled(row) < min(usual, 2):
                 continue
-            n_found = len(keys.intersection(key for cell in row for key in name_keys(cell)))
+            n_found = len(keys.intersection(key for cell in set(row) for key in name_keys(cell)))
             # Below rows that look like data, one familiar word is no proof of a header.
             if n_found > best[0] and (n_above == 0 or n_found > 1 or (n_above <= 2 and not best[0])):
                 best = (n_found, position)
@@ -82,7 +88,7 @@ class HeaderSearch:
         if n_found:
             return position, True
         counts = [_n_filled(row) for row in rows]
-        usual = median_low([n for n, row in zip(counts, rows, strict=True) if n and not is_comment(row)] or [1])
+        usual = _median([n for n, row in zip(counts, rows, strict=True) if n and not is_comment(row)] or [1])
         for position, row in enumerate(rows):
             if counts[position] < max(min(usual, 2), usual // 2):
                 continue

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from vicinal.arrays import Indices
+from vicinal.arrays import Indices, Offsets
 from vicinal.errors import InputError
 from vicinal.network import BLANK, Column
 from vicinal.tables.columns import without_missing
@@ -67,17 +67,23 @@ def giveaways(columns: Sequence[Column], labels: Indices) -> list[str]:
     most_errors = 0.02 * (len(known) - sizes.max())
     if most_errors < 0.1:
         return []
-    found = []
-    for column in columns:
-        if column.set_aside or (column.kind == "boolean" and len(known) - np.sort(sizes)[-3:].sum() > most_errors):
-            continue
-        values = column.values.gather(known)
-        numbers = (values.hash() if values.dtype == pl.String else values).to_numpy()
-        codes = np.unique(numbers, return_inverse=True)[1]
-        pairs, counts = np.unique(codes * len(sizes) + classes, return_counts=True)
+    return [
+        column.name
+        for column in columns
+        if not column.set_aside and _n_errors(column, known, classes) - (sizes == 1).sum() <= most_errors
+    ]
+
+
+def _n_errors(column: Column, known: Offsets, classes: Offsets) -> int:
+    """How many known nodes lack the commonest class of their value. A value seen once predicts nothing."""
+    values = (column.values.hash() if column.values.dtype == pl.String else column.values).to_numpy()[known]
+    n_classes = int(classes.max()) + 1
+    if column.kind == "boolean":  # There may be thousands of these, so they are counted without a sort.
+        codes = (values != 0).astype(np.int64) + np.isnan(values)
+        commonest = np.bincount(codes * n_classes + classes, minlength=3 * n_classes).reshape(3, -1).max(axis=1)
+    else:
+        codes = np.unique(values, return_inverse=True)[1]
+        pairs, counts = np.unique(codes * n_classes + classes, return_counts=True)
         commonest = np.zeros(codes.max() + 1, np.int64)
-        np.maximum.at(commonest, pairs // len(sizes), counts)
-        n_right = commonest[commonest > 1].sum() + (sizes == 1).sum()  # A value seen once predicts nothing.
-        if len(known) - n_right <= most_errors:
-            found.append(column.name)
-    return found
+        np.maximum.at(commonest, pairs // n_classes, counts)
+    return len(known) - int(commonest[commonest > 1].sum())

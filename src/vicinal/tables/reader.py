@@ -117,7 +117,7 @@ def read_network(
     node_named, edge_named = _assign(kinds, table, first, "--column")
 
     links = Links(np.empty(0, np.int32), np.empty(0, np.int32), directed=directed is not False)
-    if first is not None and (len(first) or first.has_header is False):
+    if first:
         index = NodeIndex(ids)
         end_columns = end_columns or ends_by_content(first, index)
         weight = None if weight is None else first.require(str(weight), "--weight")
