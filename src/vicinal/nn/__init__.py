@@ -4,4 +4,22 @@ from vicinal.errors import require_extra
 
 require_extra("torch", "torch")
 
-__all__: list[str] = []
+# These come after the check, which says what to install if PyTorch is absent.
+from vicinal.nn.recurrent.estimators import SequenceClassifier, SequenceRegressor  # noqa: E402
+from vicinal.nn.recursive.estimators import TreeClassifier, TreeRegressor  # noqa: E402
+from vicinal.structures.sequences import Sequences  # noqa: E402
+from vicinal.structures.trees import Trees  # noqa: E402
+from vicinal.tables.sequences import read_sequences  # noqa: E402
+from vicinal.tables.trees import parse_trees, read_trees  # noqa: E402
+
+__all__ = [
+    "SequenceClassifier",
+    "SequenceRegressor",
+    "Sequences",
+    "TreeClassifier",
+    "TreeRegressor",
+    "Trees",
+    "parse_trees",
+    "read_sequences",
+    "read_trees",
+]

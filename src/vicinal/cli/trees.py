@@ -1,0 +1,207 @@
+"""vicinal trees"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from vicinal.cli import supervised
+from vicinal.cli.console import tell
+from vicinal.cli.flags import table_keywords
+from vicinal.cli.options import TableOptions
+from vicinal.cli.supervised import Family, Json, TrainingOptions
+from vicinal.errors import InputError
+from vicinal.files import check_outputs
+
+if TYPE_CHECKING:
+    from vicinal.nn.supervised import ItemEstimator
+    from vicinal.structures.trees import Trees
+
+trees = App(name="trees", help="Learn from trees and acyclic graphs.")
+
+_FAMILY = Family("trees", "TreeClassifier", "TreeRegressor")
+
+At = Literal["root", "nodes"]
+
+
+@Parameter(name="*", group="Reading trees")
+@dataclass(frozen=True, kw_only=True)
+class _Layout:
+    """How to read the trees.
+
+    Parameters
+    ----------
+    format
+        How the trees are written. By default it is recognised.
+    tree
+        In a table, the column that holds the trees.
+    """
+
+    format: Literal["newick", "penn", "term", "json"] | None = None
+    tree: str | None = None
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class _Network:
+    """The recursive network.
+
+    Parameters
+    ----------
+    method
+        The cell, by default gated. With gated-sum, sum and permutation, the order of children does not matter.
+    n_hidden
+        The size of a node's state, by default 64.
+    unfold_depth
+        In a graph with cycles, follow every walk from the root for this many arcs.
+    """
+
+    method: Literal["gated", "gated-sum", "positional", "sum", "permutation", "linear"] | None = None
+    n_hidden: Annotated[int | None, Parameter(name="--hidden")] = None
+    unfold_depth: int | None = None
+
+
+_LAYOUT, _NETWORK, _TRAINING, _TABLES = _Layout(), _Network(), TrainingOptions(), TableOptions()
+
+
+@trees.command(sort_key=0)
+def train(
+    data: Path,
+    /,
+    *,
+    save: Path,
+    target: str | None = None,
+    at: At | None = None,
+    validation: Path | None = None,
+    as_json: Json = False,
+    layout: _Layout = _LAYOUT,
+    network: _Network = _NETWORK,
+    training: TrainingOptions = _TRAINING,
+    tables: TableOptions = _TABLES,
+) -> None:
+    """Train a model and save it.
+
+    Parameters
+    ----------
+    data
+        Newick, Penn, term or JSON trees, or a table with a tree in each row.
+    save
+        The model file to write.
+    target
+        A column of the table, a field of the nodes, or label for the nodes' own labels.
+    at
+        Whether to learn a field at the root or at every node. By default, wherever it is given.
+    validation
+        More trees, which decide when to stop. By default a tenth of the data is held out.
+    """
+    check_outputs([save], [data, validation])
+    items = _read(data, layout, tables, target=target, at=at)
+    assert items.targets is not None
+    at = "root" if items.targets.offsets is None else "nodes"
+    held_out = None if validation is None else _read(validation, layout, tables, target=items.targets.name, at=at)
+    supervised.train(_FAMILY.make(items, training, **vars(network)), items, save, as_json, held_out)
+
+
+@trees.command(sort_key=1)
+def predict(
+    model: Path,
+    data: Path,
+    /,
+    *,
+    out: Path | None = None,
+    at: At | None = None,
+    as_json: Json = False,
+    device: str = "cpu",
+    threads: int | None = None,
+    layout: _Layout = _LAYOUT,
+    tables: TableOptions = _TABLES,
+) -> None:
+    """Apply a saved model.
+
+    Parameters
+    ----------
+    model
+        A file written by train.
+    data
+        The trees. They need no targets.
+    out
+        The table to write. By default, CSV on standard output.
+    at
+        Write a row for each root or for each node. By default, as the model was trained.
+    device
+        Where PyTorch runs.
+    threads
+        PyTorch's threads.
+    """
+    check_outputs([out], [model, data])
+    fitted = _FAMILY.load(model, device, threads)
+    items = _read_for(fitted, data, layout, tables, target=fitted.target_name_, target_optional=True)
+    if at is not None:
+        fitted.per_item_ = at == "root"
+    supervised.predict(fitted, items, out, as_json)
+
+
+@trees.command(sort_key=2)
+def evaluate(
+    data: Path,
+    /,
+    *,
+    model: Path | None = None,
+    target: str | None = None,
+    at: At | None = None,
+    score: At | None = None,
+    folds: int = 5,
+    as_json: Json = False,
+    layout: _Layout = _LAYOUT,
+    network: _Network = _NETWORK,
+    training: TrainingOptions = _TRAINING,
+    tables: TableOptions = _TABLES,
+) -> None:
+    """Cross-validate, or score a saved model.
+
+    Parameters
+    ----------
+    data
+        Newick, Penn, term or JSON trees, or a table with a tree in each row.
+    model
+        A saved model to score, in place of cross-validation.
+    target
+        A column of the table, a field of the nodes, or label for the nodes' own labels.
+    at
+        Whether to learn a field at the root or at every node. By default, wherever it is given.
+    score
+        Which targets count. By default the roots', if every root has one.
+    folds
+        The number of folds.
+    """
+    import numpy as np
+
+    if model is None:
+        items = _read(data, layout, tables, target=target, at=at)
+        estimator = _FAMILY.make(items, training, **vars(network))
+    else:
+        estimator = _FAMILY.load(model, training.device, training.threads)
+        items = _read_for(estimator, data, layout, tables, target=target or estimator.target_name_)
+    scored = None
+    if items.targets and items.targets.offsets is not None:
+        known = items.targets.known[items.roots]
+        if score == "root" and not known.any():
+            raise InputError(f"No root in {data} has a target. Use --score nodes.")
+        if score == "root" or (score is None and known.all()):
+            tell("Only the roots are scored. To score every node, add --score nodes.")
+            scored = np.isin(np.arange(items.offsets[-1]), items.roots)
+    supervised.evaluate(estimator, items, folds, as_json, scored)
+
+
+def _read_for(model: "ItemEstimator[Any]", data: Path, layout: _Layout, tables: TableOptions, **more: Any) -> "Trees":
+    return _read(data, layout, tables, at="root" if model.per_item_ else "nodes", **more)
+
+
+def _read(data: Path, layout: _Layout, tables: TableOptions, **more: Any) -> "Trees":
+    from vicinal.tables.trees import read_trees
+
+    items = read_trees(data, **vars(layout), **table_keywords(tables, "trees", "id"), **more)
+    for note in items.notes:
+        tell(note)
+    return items

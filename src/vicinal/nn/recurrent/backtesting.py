@@ -1,0 +1,63 @@
+"""Scores on a time series, in which a model is only ever tested on times later than those it learned from."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from vicinal.arrays import Progress
+from vicinal.errors import InputError
+from vicinal.nn.recurrent import history
+from vicinal.nn.recurrent.estimators import SequenceEstimator
+from vicinal.nn.scoring import Scores, score
+from vicinal.nn.supervised import known_targets
+from vicinal.nn.training import part
+from vicinal.structures.sequences import Sequences
+
+
+def score_steps(model: SequenceEstimator, items: Sequences) -> Scores:
+    """Like `scoring.score`. A forecast also gets `persistence` and, for numbers, `autoregression`, in the same unit."""
+    targets = known_targets(items)
+    rows = targets.known & history.scorable(items, model.ahead_)
+    if not rows.any():
+        raise InputError(f"No target has another {model.ahead_:,} or more steps before it, so none can be scored.")
+    scores = score(model, items, rows)
+    if model.ahead_ and model.task == "classes":
+        earlier = history.past_rows(items, model.ahead_, targets.known)[rows]
+        scores["persistence"] = float((targets.cells.gather(earlier) == targets.cells.filter(rows)).to_numpy().mean())
+    elif model.ahead_:
+        rivals = {
+            "persistence": history.last_values(items, model.ahead_)[rows],
+            "autoregression": history.autoregression(items, model.ahead_, model.autoregression_, np.flatnonzero(rows)),
+        }
+        for name, forecasts in rivals.items():
+            scores[name] = float(np.sqrt(np.square(forecasts - targets.numbers[rows]).mean()))
+    return scores
+
+
+def backtest(model: SequenceEstimator, items: Sequences, n_folds: int, progress: Progress | None = None) -> Scores:
+    """Cut time into `n_folds + 1` blocks, and score each but the first with a model trained on all before it."""
+    ahead = model.plan(items)[0]
+    times = np.unique(items.times[known_targets(items).known & history.scorable(items, ahead)])
+    # The first forecasts of a block would be made before the last targets that the model learned were known.
+    gap = max(ahead - 1, 0)
+    if n_folds < 1 or len(times) < (n_folds + 1) * (gap + 2):
+        raise InputError(
+            f"Cannot cut {len(times):,} times with a target into {n_folds} folds and a first block to learn from. "
+            "Change --folds, or train on one file and score a later one with --model."
+        )
+    blocks = np.array_split(np.arange(len(times)), n_folds + 1)
+    edges = [block[0] for block in blocks[1:]] + [len(times)]
+    times = np.append(times, np.inf)
+    folds = []
+    for fold, (start, stop) in enumerate(pairwise(edges)):
+        fitted = replace(model).fit(items.before(times[start]), progress=part(progress, "Fold", fold, n_folds))
+        folds.append(score_steps(fitted, replace(items.before(times[stop]), scored_from=times[start + gap])))
+    counts = [fold.pop("n_scored") for fold in folds]
+
+    def pooled(name: str) -> float:
+        power = 1 if model.task == "classes" or name == "mae" else 2
+        return float(np.average([fold[name] ** power for fold in folds], weights=counts) ** (1 / power))
+
+    main = "accuracy" if model.task == "classes" else "rmse"
+    return {name: pooled(name) for name in folds[0]} | {"n_scored": sum(counts), "folds": [f[main] for f in folds]}

@@ -1,0 +1,180 @@
+"""The recurrent networks of slides 7 to 20, and the memory cells of Monner and Reggia (2013)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vicinal.errors import InputError
+
+Activation = Callable[[Tensor], Tensor]
+
+
+class RecurrentNetwork(nn.Module, ABC):
+    """`x(t) = f(x(t-1), u(t))` and `y(t) = g(x(t))`, with the state of all layers in one vector.
+
+    Outputs are the net inputs of the output units, ready for a loss. Pad sequences of unequal length at the end:
+    an output never depends on later steps. Calling the network and then `backward` is BPTT.
+    """
+
+    def __init__(self, n_hidden: int, n_layers: int, n_states: int) -> None:
+        super().__init__()
+        if n_hidden < 1 or n_layers < 1:
+            raise InputError(f"n_hidden and n_layers must be at least 1, not {n_hidden} and {n_layers}.")
+        self.n_hidden, self.n_layers, self.n_states = n_hidden, n_layers, n_states
+
+    @abstractmethod
+    def step(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """From (batch, n_inputs) and (batch, n_states) to the outputs and the next state."""
+
+    def forward(self, inputs: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """From (batch, n_steps, n_inputs) to (batch, n_steps, n_outputs) and the last state. It starts from zero."""
+        return self._run(inputs, inputs.new_zeros(len(inputs), self.n_states) if state is None else state)
+
+    def _run(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """One `step` after another. A network that has a quicker way overrides this."""
+        outputs = []
+        for row in inputs.unbind(dim=1):
+            output, state = self.step(row, state)
+            outputs.append(output)
+        return torch.stack(outputs, dim=1), state
+
+
+def _layers(n_inputs: int, n_hidden: int, n_layers: int, n_gates: int = 1) -> nn.ModuleList:
+    return nn.ModuleList(nn.Linear(n_hidden if layer else n_inputs, n_gates * n_hidden) for layer in range(n_layers))
+
+
+class Elman(RecurrentNetwork):
+    """Each hidden layer also sees its context: a copy of its own last output (slides 8 to 10)."""
+
+    def __init__(
+        self, n_inputs: int, n_hidden: int, n_outputs: int, n_layers: int = 1, activation: Activation = torch.tanh
+    ) -> None:
+        super().__init__(n_hidden, n_layers, n_layers * n_hidden)
+        self.from_below = _layers(n_inputs, n_hidden, n_layers)
+        self.from_context = nn.Parameter(torch.empty(n_layers, n_hidden, n_hidden).uniform_(-1, 1) / n_hidden**0.5)
+        self.output = nn.Linear(n_hidden, n_outputs)
+        self.activation = activation
+
+    def step(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, state = self._run(inputs[:, None], state)
+        return outputs[:, 0], state
+
+    def _run(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        last = []
+        for layer, context in enumerate(state.chunk(self.n_layers, dim=1)):
+            weights = self.from_context[layer].T
+            hidden = []
+            for net in self.from_below[layer](inputs).unbind(dim=1):
+                context = self.activation(torch.addmm(net, context, weights))
+                hidden.append(context)
+            inputs = torch.stack(hidden, dim=1)
+            last.append(context)
+        return self.output(inputs), torch.cat(last, dim=1)
+
+
+class Jordan(RecurrentNetwork):
+    """The first hidden layer also sees a context `c(t) = o(t-1) + recency * c(t-1)` (slides 11 to 13).
+
+    `o` is the output after `output_activation`.
+    """
+
+    def __init__(
+        self,
+        n_inputs: int,
+        n_hidden: int,
+        n_outputs: int,
+        n_layers: int = 1,
+        recency: float = 0.5,
+        activation: Activation = torch.tanh,
+        output_activation: Activation = torch.sigmoid,
+    ) -> None:
+        super().__init__(n_hidden, n_layers, n_outputs)
+        if not 0 <= recency < 1:
+            raise InputError(f"The recency constant must be at least 0 and below 1, not {recency}.")
+        self.layers = _layers(n_inputs + n_outputs, n_hidden, n_layers)
+        self.output = nn.Linear(n_hidden, n_outputs)
+        self.recency, self.activation, self.output_activation = recency, activation, output_activation
+
+    def step(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = torch.cat([inputs, state], dim=1)
+        for layer in self.layers:
+            hidden = self.activation(layer(hidden))
+        outputs = self.output(hidden)
+        return outputs, self.output_activation(outputs) + self.recency * state
+
+
+class FullyRecurrent(RecurrentNetwork):
+    """Every unit, hidden or output, sees the layer below and the last activation of every unit (slides 14 to 17)."""
+
+    def __init__(
+        self, n_inputs: int, n_hidden: int, n_outputs: int, n_layers: int = 1, activation: Activation = torch.tanh
+    ) -> None:
+        super().__init__(n_hidden, n_layers, n_layers * n_hidden + n_outputs)
+        self.from_below = _layers(n_inputs, n_hidden, n_layers).append(nn.Linear(n_hidden, n_outputs))
+        self.from_state = nn.Linear(self.n_states, self.n_states, bias=False)
+        self.activation = activation
+        self._widths = [n_hidden] * n_layers + [n_outputs]
+
+    def step(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        activations = [inputs]
+        for layer, feedback in zip(self.from_below, self.from_state(state).split(self._widths, dim=1), strict=True):
+            net = layer(activations[-1]) + feedback
+            activations.append(self.activation(net))
+        return net, torch.cat(activations[1:], dim=1)
+
+
+class MemoryCells(RecurrentNetwork):
+    """Equations 1 to 8 of the RNCC paper, with biases: input and output gates, no forgetting, no recurrent weights.
+
+    ::
+
+        s(t) = s(t-1) + (Wc @ u) * sigmoid(Wi @ u)
+        h(t) = sigmoid(s(t)) * sigmoid(Wo @ u)
+    """
+
+    def __init__(self, n_inputs: int, n_hidden: int, n_outputs: int, n_layers: int = 1) -> None:
+        super().__init__(n_hidden, n_layers, n_layers * n_hidden)
+        self.layers = _layers(n_inputs, n_hidden, n_layers, n_gates=3)
+        self.output = nn.Linear(n_hidden, n_outputs)
+
+    def step(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, state = self._run(inputs[:, None], state)
+        return outputs[:, 0], state
+
+    def _run(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        last = []
+        for layer, start in zip(self.layers, state.chunk(self.n_layers, dim=1), strict=True):
+            net, admit, show = layer(inputs).chunk(3, dim=2)
+            memory = start[:, None] + (net * admit.sigmoid()).cumsum(dim=1)
+            inputs = memory.sigmoid() * show.sigmoid()
+            last.append(memory[:, -1])
+        return self.output(inputs), torch.cat(last, dim=1)
+
+
+class LSTM(RecurrentNetwork):
+    """The memory cell as it is used today, with a forget gate and recurrent weights: `torch.nn.LSTM`."""
+
+    def __init__(self, n_inputs: int, n_hidden: int, n_outputs: int, n_layers: int = 1) -> None:
+        super().__init__(n_hidden, n_layers, 2 * n_layers * n_hidden)
+        self.layers = nn.LSTM(n_inputs, n_hidden, n_layers, batch_first=True)
+        self.output = nn.Linear(n_hidden, n_outputs)
+
+    def step(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        # Written out, because RTRL cannot take Jacobians through the fused operator.
+        hiddens, memories = [], []
+        parts = state.chunk(2 * self.n_layers, dim=1)
+        for layer, (input_weights, weights, input_bias, bias) in enumerate(self.layers.all_weights):
+            net = functional.linear(inputs, input_weights, input_bias) + functional.linear(parts[layer], weights, bias)
+            admit, keep, candidate, show = net.chunk(4, dim=1)
+            memories.append(keep.sigmoid() * parts[self.n_layers + layer] + admit.sigmoid() * candidate.tanh())
+            inputs = show.sigmoid() * memories[-1].tanh()
+            hiddens.append(inputs)
+        return self.output(inputs), torch.cat(hiddens + memories, dim=1)
+
+    def _run(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        by_layer = state.unflatten(1, (-1, self.n_hidden)).transpose(0, 1).contiguous()
+        hidden, last = self.layers(inputs, by_layer.chunk(2))
+        return self.output(hidden), torch.cat(last).transpose(0, 1).flatten(1)

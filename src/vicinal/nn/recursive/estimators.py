@@ -1,0 +1,174 @@
+"""Recursive networks that learn a class or a number for each tree, or for each node."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor, nn
+
+from vicinal.arrays import Array, Doubles, Sparse
+from vicinal.encoding import ColumnEncoder
+from vicinal.errors import DataWarning, InputError
+from vicinal.network import Column
+from vicinal.nn.embedding import SparseEmbedding
+from vicinal.nn.pacing import suited
+from vicinal.nn.recursive.cells import GatedCell, LinearCell, PermutationCell, PositionalCell, RecursiveCell, SumCell
+from vicinal.nn.recursive.network import RecursiveNetwork
+from vicinal.nn.supervised import Forward, ItemClassifier, ItemEstimator, ItemRegressor
+from vicinal.nn.training import Schedule
+from vicinal.storage import State
+from vicinal.structures.items import spans
+from vicinal.structures.structure import Structure
+from vicinal.structures.trees import Trees
+from vicinal.structures.unfolding import unfold
+
+TreeMethod = Literal["gated", "gated-sum", "positional", "sum", "permutation", "linear"]
+
+_CELLS: dict[str, Callable[[int, int, int], RecursiveCell]] = {
+    "gated": GatedCell,
+    "gated-sum": lambda n_inputs, n_hidden, n_positions: GatedCell(n_inputs, n_hidden, 1),
+    "positional": PositionalCell,
+    "sum": lambda n_inputs, n_hidden, n_positions: SumCell(n_inputs, n_hidden),
+    "permutation": PermutationCell,
+    "linear": LinearCell,
+}
+_MOST_POSITIONS = 8
+_CAPITALISED = "label is capitalised"
+
+
+class _TreeModule(nn.Module):
+    def __init__(self, embedding: SparseEmbedding, network: RecursiveNetwork) -> None:
+        super().__init__()
+        self.embedding, self.network = embedding, network
+
+    def forward(self, structures: Sequence[Structure], features: Sparse, at: Literal["root", "nodes"]) -> Tensor:
+        outputs: Tensor = self.network(structures, self.embedding(features), at)
+        return outputs
+
+
+@dataclass(kw_only=True, eq=False)
+class _TreeEstimator(ItemEstimator[Trees]):
+    """See `ItemEstimator` for the parameters of training.
+
+    Parameters
+    ----------
+    method : {"gated", "gated-sum", "positional", "sum", "permutation", "linear"}, default="gated"
+        The cell. "gated-sum", "sum" and "permutation" ignore the order of children.
+    n_hidden : int, default=64
+    dropout : float or None, default=None
+        On inputs and states. None means 0.4 where the nodes have hundreds of features, such as words, and else 0.
+    unfold_depth : int, default=0
+        For a graph with cycles: see `structures.unfold`.
+    """
+
+    method: TreeMethod = "gated"
+    n_hidden: int = 64
+    dropout: float | None = None
+    unfold_depth: int = 0
+    batch_size: int = 64
+    learning_rate: float = 0.01
+
+    def root_state(self, structure: Structure) -> Doubles:
+        """The fixed-size vector that stands for a whole structure. `structures.find_collisions` takes this method."""
+        self._check_fitted()
+        assert isinstance(self.module_, _TreeModule)
+        features = self._features(Trees.of([structure]), warn=False)
+        if not structure.is_acyclic:
+            structure, origin = unfold(structure, self.unfold_depth)
+            features = features[origin]
+        with torch.no_grad():
+            return self.module_.network.states([structure], self.module_.embedding(features))[0].double().cpu().numpy()
+
+    def _fit_inputs(self, items: Trees) -> None:
+        if self.method not in _CELLS:
+            raise InputError(f"There is no method {self.method!r}. Choose from {', '.join(_CELLS)}.")
+        if self.n_hidden < 1 or not 0 <= (self.dropout or 0) < 1:
+            raise InputError("The number of hidden units must be at least 1, and dropout at least 0 and below 1.")
+        self._n_items = len(items)
+        self.encoder_ = ColumnEncoder.fit(_columns(items.nodes()))
+        degrees = np.concatenate([np.diff(structure.indptr) for structure in items.structures])
+        most = max(int(degrees.max()), 1)
+        # Every node pays for every position, so a few wide nodes share the last one.
+        usual = int(np.quantile(degrees[degrees > 0], 0.999, method="higher")) if degrees.any() else 1
+        self.n_positions_ = most if self.method == "permutation" else min(usual, _MOST_POSITIONS)
+
+    def _build(self) -> nn.Module:
+        n_features = len(self.encoder_.origins())
+        dropout = (0.4 if n_features > 200 else 0.0) if self.dropout is None else self.dropout
+        cell = _CELLS[self.method](self.n_hidden, self.n_hidden, self.n_positions_)
+        network = RecursiveNetwork(cell, self._n_outputs, dropout=dropout)
+        return _TreeModule(SparseEmbedding(n_features, self.n_hidden, dropout), network)
+
+    def _features(self, items: Trees, warn: bool = True) -> Sparse:
+        nodes = items.nodes()
+        absent = [name for name in self.encoder_.kinds if name not in (*nodes.columns, _CAPITALISED)]
+        if absent and warn:
+            message = f"The model uses the field {absent[0]!r}, which no node here has. It counts as missing."
+            warnings.warn(message, DataWarning, stacklevel=2)
+        nodes = nodes.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+        return self.encoder_.transform(_columns(nodes), n_rows=len(nodes)).stacked()
+
+    def _forward(self, items: Trees) -> Forward:
+        # A graph with cycles runs as its tree. A node's features go to all its copies; its output is its first copy's.
+        runs = [
+            (structure, np.arange(structure.n_nodes)) if structure.is_acyclic else unfold(structure, self.unfold_depth)
+            for structure in items.structures
+        ]
+        origins = np.concatenate([origin + start for (_, origin), start in zip(runs, items.offsets, strict=False)])
+        offsets = np.cumsum([0, *(len(origin) for _, origin in runs)])
+        features = self._features(items)[origins]
+        first_copies = np.unique(origins, return_index=True)[1]
+
+        def forward(batch: Array) -> Tensor:
+            rows, packed = spans(offsets, batch)
+            structures = [runs[item][0] for item in batch]
+            outputs: Tensor = self.module_(structures, features[rows], "root" if self.per_item_ else "nodes")
+            if self.per_item_:
+                return outputs
+            nodes, node_offsets = spans(items.offsets, batch)
+            wanted = first_copies[nodes] + np.repeat(packed[:-1] - offsets[batch], np.diff(node_offsets))
+            return outputs.index_select(0, torch.from_numpy(wanted).to(outputs.device))
+
+        return forward
+
+    def _schedule(self) -> Schedule:
+        return suited(super()._schedule(), self._n_items)
+
+    def _get_state(self) -> State:
+        return super()._get_state() | {"encoder": self.encoder_.state(), "n_positions": self.n_positions_}
+
+    def _set_state(self, state: State) -> None:
+        self.encoder_, self.n_positions_ = ColumnEncoder.from_state(state["encoder"]), state["n_positions"]
+        super()._set_state(state)
+
+
+@dataclass(kw_only=True, eq=False)
+class TreeClassifier(_TreeEstimator, ItemClassifier[Trees]):
+    """Learns the class of each tree or DPAG, or of each node. Its parameters are in docs/trees.md."""
+
+    kind: ClassVar[str] = "tree-classifier"
+
+
+@dataclass(kw_only=True, eq=False)
+class TreeRegressor(_TreeEstimator, ItemRegressor[Trees]):
+    """Learns a number for each tree or DPAG, or for each node. Its parameters are in docs/trees.md."""
+
+    kind: ClassVar[str] = "tree-regressor"
+
+
+def _columns(nodes: pl.DataFrame) -> list[Column]:
+    """A field is a number if all its values are, and otherwise a symbol."""
+    columns = []
+    for cells in nodes.drop("id", strict=False):
+        numbers = cells.cast(pl.Float64, strict=False)
+        if cells.name != "word" and numbers.count() == cells.count() > 0:
+            columns.append(Column(cells.name, "number", numbers, cells))
+        else:
+            columns.append(Column(cells.name, "category", cells))
+    # The encoder ignores letter case, which in a logic term tells a variable from a constant.
+    capitalised = nodes["label"].str.contains(r"^\p{Lu}").fill_null(False).cast(pl.Float64)
+    return [*columns, Column(_CAPITALISED, "boolean", capitalised)]

@@ -1,0 +1,88 @@
+"""The encoding network and the output network (slides 55 to 60). Autograd through it is BPTS (slide 73)."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError
+from vicinal.nn.recursive.cells import RecursiveCell
+from vicinal.nn.recursive.levels import Levels
+from vicinal.structures.structure import Structure
+
+
+class RecursiveNetwork(nn.Module):
+    """`x[v] = cell(x[children of v], u[v])` from the leaves up, and `y[v] = C @ x[v] + D @ u[v] + e`.
+
+    All nodes of one height are computed together, across structures, and a node with several parents only once.
+
+    Parameters
+    ----------
+    cell : RecursiveCell
+    n_outputs : int
+    frontier : (cell.n_states,) tensor, optional
+        The state of an empty position; zero by default. Pass an `nn.Parameter` to have it learned.
+    dropout : float
+        The share of states hidden from the output network in training.
+    """
+
+    frontier: Tensor
+
+    def __init__(
+        self, cell: RecursiveCell, n_outputs: int, *, frontier: Tensor | None = None, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.cell = cell
+        self.from_state = nn.Linear(cell.n_hidden, n_outputs)
+        self.from_label = nn.Linear(cell.from_label.in_features, n_outputs, bias=False)
+        self.dropout = nn.Dropout(dropout)
+        if isinstance(frontier, nn.Parameter):
+            self.frontier = frontier
+        else:
+            self.register_buffer("frontier", torch.zeros(cell.n_states) if frontier is None else frontier)
+
+    def forward(self, structures: Sequence[Structure], inputs: Tensor, at: Literal["root", "nodes"] = "root") -> Tensor:
+        """The outputs at each supersource or at every node.
+
+        `inputs` is (n_nodes, n_inputs), with the nodes of the structures end to end.
+        """
+        levels = self._schedule(structures, inputs)
+        states = self._encode(levels, inputs, at)
+        labels = inputs[levels.roots] if at == "root" else inputs
+        outputs: Tensor = self.from_state(self.dropout(states[:, : self.cell.n_hidden])) + self.from_label(labels)
+        return outputs
+
+    def states(self, structures: Sequence[Structure], inputs: Tensor, at: Literal["root", "nodes"] = "root") -> Tensor:
+        """Like `forward`, but returns the (n_rows, cell.n_states) states."""
+        return self._encode(self._schedule(structures, inputs), inputs, at)
+
+    def _schedule(self, structures: Sequence[Structure], inputs: Tensor) -> Levels:
+        n_nodes = sum(structure.n_nodes for structure in structures)
+        if len(inputs) != n_nodes or not structures:
+            raise InputError(f"Give one or more structures and a row per node: {len(inputs):,} for {n_nodes:,} here.")
+        if not self.cell.adds_surplus and (most := max(each.out_degree for each in structures)) > self.cell.n_positions:
+            raise InputError(
+                f"A node has {most} children, but this network was built for at most {self.cell.n_positions}. "
+                "Train on such nodes too, or with --method sum."
+            )
+        return Levels(structures, self.cell.n_positions, inputs.device)
+
+    def _encode(self, levels: Levels, inputs: Tensor, at: str) -> Tensor:
+        if at not in ("root", "nodes"):
+            raise InputError(f"Outputs are at 'root' or at 'nodes', not at {at!r}.")
+        shape = (-1, self.cell.n_positions, self.cell.n_states)
+        all_terms = self.cell.from_label(inputs.index_select(0, levels.order)).split(levels.sizes)
+        inboxes: list[list[Tensor]] = [[] for _ in levels.sizes]
+        states = []
+        for level, terms, inbox in zip(levels.levels, all_terms, inboxes, strict=True):
+            if inbox:
+                children = (level.empty * self.frontier).index_add_(0, level.slots, torch.cat(inbox)).view(shape)
+                inbox.clear()
+            else:  # The leaves, half of a binary tree, all have the same children.
+                children = self.frontier.expand(1, *shape[1:])
+            states.append(self.cell(terms, children))
+            parcels = states[-1].index_select(0, level.sent).split_with_sizes(level.parcel_sizes)
+            for parcel, destination in zip(parcels, level.parcel_levels, strict=True):
+                inboxes[destination].append(parcel)
+        return torch.cat(states).index_select(0, levels.rank[levels.roots] if at == "root" else levels.rank)

@@ -1,0 +1,22 @@
+"""A column of a table as the targets of sequences or trees."""
+
+import numpy as np
+import polars as pl
+
+from vicinal.network import BLANK
+from vicinal.structures.items import Targets
+from vicinal.tables.columns import type_columns
+from vicinal.tables.labels import read_labels
+from vicinal.tables.table import Table
+
+TARGET_NAMES = ("target", "label", "class", "y")
+
+
+def read_targets(table: Table, name: str) -> Targets:
+    """One target per row. Numbers are read in the table's own notation, and spellings of a class are merged."""
+    column = next(iter(type_columns(table, [name])), None)
+    if column is not None and column.kind == "number":
+        cells = pl.Series(column.values.cast(pl.String)).str.strip_suffix(".0")
+        return Targets(name, cells, column.values.to_numpy())
+    labels, classes = read_labels(table, name)
+    return Targets.of(pl.Series([*classes, None], dtype=pl.String).gather(np.where(labels == BLANK, -1, labels)), name)

@@ -1,0 +1,82 @@
+"""The `.ts` format of sktime and aeon: a case per line, channels separated by colons, and the target last."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from vicinal.arrays import Doubles
+from vicinal.errors import InputError
+from vicinal.files import PathLike
+from vicinal.structures.items import Targets
+from vicinal.structures.sequences import Sequences
+from vicinal.tables.table import listed
+from vicinal.tables.text import read_text
+
+_STAMPED = re.compile(r"\(([^(),]*),([^()]*)\)")
+_COLON_OUTSIDE_BRACKETS = re.compile(r":(?![^()]*\))")
+
+
+def read_ts(path: PathLike, target: str | None, encoding: str | None, target_optional: bool) -> Sequences:
+    """The target is the file's own, unless `target` names a channel, such as `channel_1`."""
+    tags: dict[str, list[str]] = {}
+    cases: list[Doubles] = []
+    labels: list[str | None] = []
+    for number, raw in enumerate(read_text(path, encoding).split("\n"), 1):
+        line, where = raw.strip(), f"{path}, line {number}"
+        if not line or line[0] in "#%":
+            continue
+        if line[0] == "@":
+            tag, *words = line.casefold().split()
+            tags[tag] = words
+            continue
+        if "@data" not in tags:
+            raise InputError(f"{where}: {listed([line])} comes before the line '@data'. Add that, or start it with #.")
+        is_stamped = tags.get("@timestamps") == ["true"]
+        channels = _COLON_OUTSIDE_BRACKETS.split(line) if is_stamped else line.split(":")
+        is_labelled, *classes = tags.get("@targetlabel") or tags.get("@classlabel") or ["false"]
+        if is_labelled == "true":
+            label = channels.pop().strip()
+            if not channels or (classes and label.casefold() not in (*classes, "?", "")):
+                raise InputError(
+                    f"{where} ends in {listed([label])}, not in a colon and a label that the header allows. Mend either."
+                )
+            labels.append(None if label in ("?", "") else label)
+        if cases and len(channels) != cases[0].shape[1]:
+            raise InputError(f"{where} has {len(channels)} channels, but the first case has {cases[0].shape[1]}.")
+        cases.append(_case(channels, is_stamped, where))
+    if not cases:
+        raise InputError(f"{path} holds no case. They follow the line '@data'.")
+    found = Sequences.of(cases)
+    for column in found.columns:
+        if column.name == (target or "").casefold():
+            others = tuple(other for other in found.columns if other is not column)
+            return replace(found, columns=others, targets=Targets.of(column.values, column.name, found.offsets))
+    if not labels and not target_optional:
+        raise InputError(f"{path} has no labels. To learn a channel, name it, as in --target channel_1.")
+    name = target or ("target" if "@targetlabel" in tags else "class")
+    return replace(found, targets=Targets.of(labels, name) if labels else None)
+
+
+def _case(channels: list[str], is_stamped: bool, where: str) -> Doubles:
+    """(n_steps, n_channels), with NaN where a channel has no value."""
+    series: list[dict[float | str, str]]
+    if is_stamped:
+        series = [{_time(stamp): cell for stamp, cell in _STAMPED.findall(channel)} for channel in channels]
+    else:
+        series = [dict(enumerate(channel.split(","))) for channel in channels]
+    times = sorted({time for channel in series for time in channel}, key=lambda time: (isinstance(time, str), time))
+    if not times:
+        raise InputError(f"{where} has no pairs such as (0,1.5), though the header says '@timeStamps true'.")
+    cells = [[channel.get(time, "").strip().replace("?", "") or "nan" for channel in series] for time in times]
+    try:
+        return np.array(cells, float)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}. Write numbers with a decimal point, and ? for a gap.") from None
+
+
+def _time(stamp: str) -> float | str:
+    try:
+        return float(stamp)
+    except ValueError:
+        return stamp.strip()  # ISO dates sort as text.
