@@ -1,5 +1,6 @@
 """The flags for reading tables, which every command shares."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -62,7 +63,7 @@ class TableOptions:
     no_header: Annotated[bool, Parameter(negative=(), show_default=False)] = False
     separator: str | None = None
     encoding: str | None = None
-    missing: _Repeatable = None
+    missing: Annotated[_Repeatable, Parameter(allow_leading_hyphen=True)] = None
     decimal: str | None = None
     date_format: str | None = None
     sheet: str | None = None
@@ -85,8 +86,6 @@ class TableOptions:
 
 def _split(values: Sequence[str]) -> list[str]:
     """Comma-separated values. One that holds a comma goes in double quotes, as in CSV."""
-    import csv
-
     rows = csv.reader((" ".join(value.splitlines()) for value in values), skipinitialspace=True)
     return [cell.strip() for row in rows for cell in row if cell.strip()]
 

@@ -11,7 +11,6 @@ import polars as pl
 from vicinal.errors import InputError
 from vicinal.network import Column, Kind
 from vicinal.tables.dates import DATE_LIKE, parse_dates
-from vicinal.tables.header import position_name
 from vicinal.tables.numbers import may_group_by_points, parse_numbers
 from vicinal.tables.table import Table, counted, listed
 
@@ -35,25 +34,29 @@ def as_kind(kind: str, column: str) -> Kind:
 
 def without_missing(cells: pl.Series, table: Table) -> pl.Series:
     """The cells with null for each marker of a missing value."""
-    is_marker = cells.is_in([*ALWAYS_MISSING, *(table.options.missing or ())])
-    return cells.set(is_marker.fill_null(False), None) if is_marker.any() else cells
+    is_marker = cells.is_in([*ALWAYS_MISSING, *(table.options.missing or ())]).fill_null(False)
+    if numbers := _numeric_markers(table):  # -999 is also -999.0.
+        is_marker |= cells.cast(pl.Float64, strict=False).is_in(numbers).fill_null(False)
+    return cells.set(is_marker, None) if is_marker.any() else cells
+
+
+def _numeric_markers(table: Table) -> list[float]:
+    return [float(marker) for marker in table.options.missing or () if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", marker)]
 
 
 def type_columns(table: Table, names: Sequence[str], kinds: Mapping[str, Kind] | None = None) -> tuple[Column, ...]:
     """Read the columns `names`, each as its entry in `kinds`, or else as what it seems to hold."""
     kinds = kinds or {}
     # One cast of the whole table settles the plain numeric columns, of which there may be thousands.
-    numbers = table.cells.cast(pl.Float64, strict=False)
-    markers = pl.Series(table.options.missing or (), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    unnamed = {position_name(position) for position in range(len(table.names))} if table.has_header else set()
+    numbers = table.cells[list(names)].cast(pl.Float64, strict=False)
     columns, unread = [], []
     for name in names:
         cells, values, kind = table[name], numbers.get_column(name), kinds.get(name)
-        if name in unnamed and cells.null_count() == len(cells):
+        if cells.null_count() == len(cells) and kind is None and re.fullmatch(r"column_\d+", name):
             continue  # Spreadsheets leave these beside a table.
         if kind is None and table.stored.get(name) == "category":
             kind = "category"
-        if kind in (None, "number", "boolean") and markers.is_empty() and _is_plain(cells, values, table):
+        if kind in (None, "number", "boolean") and _is_plain(cells, values, table):
             column = _numeric(cells, values, kind)
         else:
             cells = without_missing(cells, table)
@@ -69,8 +72,13 @@ def type_columns(table: Table, names: Sequence[str], kinds: Mapping[str, Kind] |
 
 
 def _is_plain(cells: pl.Series, values: pl.Series, table: Table) -> bool:
-    n_gaps = cells.null_count()
-    if values.null_count() != n_gaps or np.isfinite(values.to_numpy()).sum() != len(values) - n_gaps:
+    """Whether a plain cast to `values` has read every cell, and no option could make it read another way."""
+    n_gaps, numbers = cells.null_count(), values.to_numpy()
+    if values.null_count() != n_gaps or np.isfinite(numbers).sum() != len(values) - n_gaps:
+        return False
+    if table.options.missing and np.isin(numbers, _numeric_markers(table)).any():
+        return False
+    if table.options.date_format is not None and (numbers > 9999).any():  # Such as 20240131.
         return False
     return not may_group_by_points(table) or cells.name in table.stored or not cells.str.contains(r"\.").any()
 
@@ -107,7 +115,7 @@ def _inferred(cells: pl.Series, table: Table) -> Column:
     sample = sample.filter(~sample.str.contains(_NO_VALUE))
     if sample.is_empty() or _share(sample.str.len_bytes() > 40) > 0.5:
         return _textual(cells)
-    if sample.str.to_lowercase().is_in(list(_BOOLEANS)).all() and _fits(values := _booleans(cells), cells):
+    if _are_booleans(set(sample.str.to_lowercase().unique())) and _fits(values := _booleans(cells), cells):
         return _numeric(cells, values, "boolean")
     looks_dated = table.options.date_format is not None or _share(sample.str.contains(DATE_LIKE)) > 0.5
     if looks_dated and _fits(values := parse_dates(cells, table), cells):
@@ -121,6 +129,11 @@ def _inferred(cells: pl.Series, table: Table) -> Column:
 
 def _share(flags: pl.Series) -> float:
     return float(flags.sum()) / len(flags)
+
+
+def _are_booleans(words: set[str]) -> bool:
+    letters = words & set("tfyn")  # These may as well be codes.
+    return words <= _BOOLEANS.keys() and (letters == {"t", "f"} or letters <= {"y", "n"})
 
 
 def _booleans(cells: pl.Series) -> pl.Series:

@@ -28,7 +28,7 @@ _MONTH_FIRST = {r"^\d\d? \d\d? \d{4}$": "%m %d %Y", r"^\d\d? \d\d? \d\d$": "%m %
 def parse_dates(cells: pl.Series, table: Table) -> pl.Series:
     """Days since 1970, with null where a cell is no date. One order of day and month serves the whole column."""
     distinct = cells.drop_nulls().unique(maintain_order=True)
-    parts = distinct.str.to_lowercase().str.extract_groups(_WITH_TIME).struct.unnest()
+    parts = distinct.str.normalize("NFKC").str.to_lowercase().str.extract_groups(_WITH_TIME).struct.unnest()
     day = _normalised(parts["day"])
     time = parts.select(_time_of_day()).to_series()
     day_first = _days(day, _CLEAR_FORMATS | _DAY_FIRST) + time

@@ -50,11 +50,15 @@ def _summary(column: Column) -> str:
         parts.append(counted(column.values.drop_nulls().n_unique(), "value"))
     elif column.kind in ("number", "date"):
         ends = np.array([column.values.min(), column.values.max()], np.float64)
-        low, high = np.floor(ends).astype("datetime64[D]") if column.kind == "date" else (f"{end:,.6g}" for end in ends)
+        low, high = np.floor(ends).astype("datetime64[D]") if column.kind == "date" else map(_short, ends)
         parts.append(f"{low} to {high}")
     if n_gaps := column.values.null_count():
         parts.append(f"{n_gaps:,} missing")
     return ", ".join(parts)
+
+
+def _short(number: float) -> str:
+    return f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.5g}"
 
 
 def _link_line(network: Network) -> str:
@@ -63,7 +67,7 @@ def _link_line(network: Network) -> str:
         return "No links"
     parts = ["directed" if links.directed else "undirected"]
     if links.weight is not None:
-        parts.append(f"weights {links.weight.min():,.6g} to {links.weight.max():,.6g}")
+        parts.append(f"weights {_short(links.weight.min())} to {_short(links.weight.max())}")
     proper = links.source != links.target
     if n_loops := len(links) - int(proper.sum()):
         parts.append(counted(n_loops, "self-loop"))

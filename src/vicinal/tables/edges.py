@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from vicinal.arrays import Floats, Indices, Mask
+from vicinal.arrays import Floats, Indices, Mask, Offsets
 from vicinal.errors import InputError
 from vicinal.network import Column, Kind, Links
 from vicinal.tables.columns import type_columns
@@ -190,7 +190,7 @@ def _weights(table: Table, name: str, *, is_asked_for: bool) -> Floats | None:
             f"{table.name}: {name!r} is missing for {counted(int(gaps.sum()), 'link')}, first in row "
             f"{table.rows[gaps.argmax()]}. These get the median weight, {usual:g}."
         )
-    table.remarks.notes.append(f"{table.name}: the weight of a link is {name!r}.")
+    table.remarks.notes.append(f"The weight of a link is {name!r}.")
     return weights
 
 
@@ -202,7 +202,7 @@ def _undirected_rows(cells: pl.Series) -> Mask | None:
     return (cells.str.to_lowercase() != "directed").fill_null("directed" not in stated).to_numpy()
 
 
-def _with_reverses(links: Links, mutual: np.ndarray) -> Links:
+def _with_reverses(links: Links, mutual: Offsets) -> Links:
     rows = np.r_[np.arange(len(links)), mutual]
 
     def longer(column: Column) -> Column:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import unquote
 
 import polars as pl
 import polars.selectors as cs
 
 from vicinal.errors import InputError
+from vicinal.network import Kind
 from vicinal.tables.grid import Grid, tidy
 from vicinal.tables.header import TOP_ROWS, HeaderSearch, name_key, position_name
 
@@ -51,7 +52,8 @@ def _from_pandas(frame: Any) -> tuple[pl.DataFrame, list[str]]:
             values = series_of(
                 [None if gap else cell for cell, gap in zip(column.tolist(), column.isna(), strict=True)]
             )
-        columns[position_name(position)] = values
+        is_category = column.dtype.name == "category"
+        columns[position_name(position)] = values.cast(pl.String).cast(pl.Categorical) if is_category else values
     return pl.DataFrame(columns), [str(name) for name in frame.columns]
 
 
@@ -94,8 +96,6 @@ def parquet_grids(path: Path) -> Iterator[Grid]:
 
 
 def _partition_columns(part: Path) -> list[pl.Expr]:
-    from urllib.parse import unquote
-
     pairs = (folder.split("=", 1) for folder in part.parent.parts if "=" in folder)
     return [
         pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value), pl.String).alias(name)
@@ -110,12 +110,12 @@ def _as_grid(frame: pl.DataFrame, header: list[str], first_row: int) -> Grid:
     frame = pl.DataFrame({position_name(position): values for position, (_, values) in enumerate(columns)})
     numbers = [position for position, dtype in enumerate(frame.dtypes) if dtype.is_numeric()]
     categories = [position for position, dtype in enumerate(frame.dtypes) if dtype in (pl.Categorical, pl.Enum)]
-    # pandas turns whole numbers with gaps into floats, so 1.0 is spelt 1.
+    # Numbers need no tidying, and wait as bytes. pandas turns whole numbers with gaps into floats, so 1.0 is spelt 1.
     frame = frame.with_columns(cs.float().fill_nan(None).cast(pl.String).str.strip_suffix(".0").cast(pl.Binary))
     frame = frame.with_columns(cs.integer().cast(pl.String).cast(pl.Binary))
     frame = frame.with_columns(tidy(frame.select((~cs.binary()).cast(pl.String)))).cast(pl.String)
-    grid = Grid(frame, [name for name, _ in columns], first_row)
-    return replace(grid, stored={**dict.fromkeys(numbers, "number"), **dict.fromkeys(categories, "category")})
+    stored: dict[int, Kind] = {**dict.fromkeys(numbers, "number"), **dict.fromkeys(categories, "category")}
+    return Grid(frame, [name for name, _ in columns], first_row, stored=stored)
 
 
 def _flattened(name: str, values: pl.Series) -> list[tuple[str, pl.Series]]:
@@ -147,19 +147,19 @@ def workbook_grids(path: Path, sheet: str | None, search: HeaderSearch, notes: l
     try:
         book = fastexcel.read_excel(path.read_bytes())
 
-        def cells_of(name: str, n_rows: int | None = None) -> pl.DataFrame:
-            loaded = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=n_rows, dtypes="string")
-            return tidy(pl.DataFrame(loaded).cast(pl.String)) if loaded.width else pl.DataFrame()
+        def load(name: str, dtype: Literal["string", "float"], n_rows: int | None = None) -> pl.DataFrame:
+            loaded = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=n_rows, dtypes=dtype)
+            return pl.DataFrame(loaded) if loaded.width else pl.DataFrame()
 
         def merit(name: str) -> tuple[int, bool]:
-            top = cells_of(name, TOP_ROWS)
+            top = tidy(load(name, "string", TOP_ROWS))
             return search.by_name(top.fill_null("").rows())[0], not top.is_empty()
 
         names = [name for name in book.sheet_names if sheet is None or name_key(name) == name_key(sheet)]
         if not names:
             raise InputError(f"{path} has no sheet {sheet!r}. Its sheets are {', '.join(book.sheet_names)}.")
         chosen = max(names, key=merit) if len(names) > 1 else names[0]
-        cells = cells_of(chosen)
+        cells = _unrounded(tidy(load(chosen, "string")), load(chosen, "float"))
     except (fastexcel.FastExcelError, OSError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"Cannot read {path} as a workbook ({reason}). Save it again as xlsx or CSV.") from None
@@ -174,3 +174,11 @@ def workbook_grids(path: Path, sheet: str | None, search: HeaderSearch, notes: l
         numbers = [position for position, (before, after) in enumerate(gaps) if before == after]
         header = top[first] if has_header else None
         yield Grid(cells, header, first + has_header + 1, n_skipped=first, stored=dict.fromkeys(numbers, "number"))
+
+
+def _unrounded(cells: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
+    """fastexcel spells numbers with nine decimals at most, so those that it rounded are spelt again."""
+    return pl.DataFrame(
+        text.zip_with((text.cast(pl.Float64, strict=False) == exact).fill_null(True), exact.cast(pl.String))
+        for text, exact in zip(cells, numbers, strict=True)
+    )

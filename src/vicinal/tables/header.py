@@ -44,7 +44,8 @@ def width(row: Row) -> int:
 
 
 def _n_filled(row: Row) -> int:
-    return len(row) - row.count("")
+    is_indexed = len(row) == 2 and not row[0] and bool(row[1])  # pandas gives its index no name.
+    return len(row) - row.count("") + is_indexed
 
 
 def _median(counts: list[int]) -> int:
@@ -85,12 +86,15 @@ class HeaderSearch:
     def locate(self, rows: Sequence[Row]) -> tuple[int, bool]:
         """The position of the table's first row, below any title or comments, and whether it is a header."""
         n_found, position = self.by_name(rows)
-        if n_found:
+        # Where the ids are words, a link may run from `from` to `to`.
+        is_sure = n_found > 1 and not any(self.is_data(row) for row in rows[:position] if row and not is_comment(row))
+        if is_sure or (n_found and (is_comment(rows[position]) or not self.is_data(rows[position]))):
             return position, True
         counts = [_n_filled(row) for row in rows]
         usual = _median([n for n, row in zip(counts, rows, strict=True) if n and not is_comment(row)] or [1])
         for position, row in enumerate(rows):
-            if counts[position] < max(min(usual, 2), usual // 2):
+            is_sparse = counts[position] < max(min(usual, 2), usual // 2)
+            if is_sparse and not (counts[position] and len(row) >= usual and self.is_data(row)):
                 continue
             if not is_comment(row):
                 return position, not self.is_data(row)

@@ -67,13 +67,23 @@ class NodeIndex:
         return np.where(found == wanted, self._rows[places], np.int32(UNKNOWN))
 
 
-def best_match(nodes: Table, names: Sequence[str], ends: pl.Series) -> tuple[str, float]:
-    """The one of the columns `names` that holds the largest share of `ends`, and that share."""
+def possible_keys(nodes: Table, names: Sequence[str]) -> list[str]:
+    """Those of the columns `names` that have enough distinct values to be a key, the likeliest first."""
+    n_distinct = {name: nodes[name].n_unique() for name in names}
+    most = max(n_distinct.values())
+    keys = [name for name in names if n_distinct[name] > most / 3]
+
+    def doubt(name: str) -> tuple[bool, int]:
+        is_measured = nodes[name].head(100).str.contains(r"^-?\d*[.,]\d*[1-9]").any()
+        return is_measured, -n_distinct[name]
+
+    return sorted(keys, key=doubt)[:20]
+
+
+def best_match(nodes: Table, keys: Sequence[str], ends: pl.Series) -> tuple[str, float]:
+    """The first of the columns `keys` to hold the largest share of `ends`, and that share."""
     ends = ends.drop_nulls().str.replace(_FLOAT_ID, "$1")
-    distinct = [(nodes[name].n_unique(), name) for name in names]
-    # Only a column with many distinct values can be a key, and there may be thousands of others.
-    candidates = [name for _, name in sorted(distinct, key=lambda pair: -pair[0])[:20]]
-    shares = {name: float(ends.is_in(nodes[name].implode()).sum()) / max(len(ends), 1) for name in candidates}
+    shares = {name: float(ends.is_in(nodes[name].implode()).sum()) / max(len(ends), 1) for name in keys}
     best = max(shares, key=shares.__getitem__)
     return best, shares[best]
 

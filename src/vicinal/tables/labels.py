@@ -1,6 +1,7 @@
 """A column as labels and classes."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -50,9 +51,11 @@ def _check_blank_markers(table: Table, cells: pl.Series, markers: list[str]) -> 
         raise InputError(
             f"{table.where(cells.index_of(marker) or 0)}: column {cells.name!r} has no empty cell, but "
             f"{marker!r} in {counted(int((cells == marker).sum()), 'row')}. If that stands for a blank, add "
-            f"--missing={marker!r}. If it is a class, add --missing ''."
+            f"--missing {shlex.quote(marker)}. If it is a class, add --missing ''."
         )
-    table.remarks.notes.append(f"{marker!r} in {cells.name!r} is a class. If it is a blank, add --missing={marker!r}.")
+    table.remarks.notes.append(
+        f"{marker!r} in {cells.name!r} is a class. If it stands for a blank, add --missing {shlex.quote(marker)}."
+    )
 
 
 def giveaways(columns: Sequence[Column], labels: Indices) -> list[str]:

@@ -5,11 +5,10 @@ import polars as pl
 from vicinal.errors import InputError
 from vicinal.tables.table import Table
 
-_SPACES = "[ \u00a0\u202f\u2009'’]"
 _CURRENCY = r"(?:(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF)"
 _PATTERNS = {
-    ".": r"^[+-]?(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|[1-9]\d{0,2}(?:_\d{3})+)?(?:\.\d*)?(?:[eE][+-]?\d+)?$",
-    ",": r"^[+-]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+|[1-9]\d{0,2}(?:_\d{3})+)?(?:,\d*)?(?:[eE][+-]?\d+)?$",
+    ".": r"^[+-]?(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|[1-9]\d{0,2}(?: \d{3})+)?(?:\.\d*)?(?:[eE][+-]?\d+)?$",
+    ",": r"^[+-]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+|[1-9]\d{0,2}(?: \d{3})+)?(?:,\d*)?(?:[eE][+-]?\d+)?$",
 }
 
 
@@ -41,20 +40,20 @@ def may_group_by_points(table: Table) -> bool:
 
 def _without_decoration(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     bare = (
-        cells.str.replace("^[−–]", "-")
+        cells.str.normalize("NFKC")  # Full-width digits, and no-break spaces.
+        .str.replace("^[−–]", "-")
         .str.replace(r"^\((.*)\)$", "-$1")
         .str.replace(rf"^'?([+-]?){_CURRENCY}\s*", "$1")
         .str.replace(rf"\s*(?:%|{_CURRENCY})$", "")
         .str.replace(r"^([\d.,]+)-$", "-$1")
         .str.strip_prefix("'")
+        .str.replace_all("['’]", " ")
     )
-    is_grouped = ~bare.str.contains("_", literal=True)
-    bare = bare.str.replace_all(_SPACES, "_").zip_with(is_grouped.fill_null(False), bare.str.replace("_", "?"))
     return bare, 1 - 0.99 * cells.str.ends_with("%").cast(pl.Float64)
 
 
 def _read(bare: pl.Series, decimal: str) -> pl.Series:
-    digits = bare.str.replace_all("[_,]" if decimal == "." else "[_.]", "").str.replace(",", ".", literal=True)
+    digits = bare.str.replace_all("[ ,]" if decimal == "." else "[ .]", "").str.replace(",", ".", literal=True)
     return digits.cast(pl.Float64, strict=False).set(~bare.str.contains(_PATTERNS[decimal]).fill_null(False), None)
 
 

@@ -1,6 +1,6 @@
 """A node table and an edge table as a network."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -11,12 +11,15 @@ from vicinal.errors import InputError
 from vicinal.network import BLANK, Column, Kind, Links, Network
 from vicinal.tables.columns import as_kind, type_columns
 from vicinal.tables.edges import SAMPLE_ROWS, Matched, ends_by_content, named_ends, scan_edges
-from vicinal.tables.ids import ID_NAMES, NodeIndex, best_match, read_ids
+from vicinal.tables.frames import library_of
+from vicinal.tables.header import name_key, name_keys
+from vicinal.tables.ids import ID_NAMES, NodeIndex, best_match, possible_keys, read_ids
 from vicinal.tables.labels import giveaways, read_labels
 from vicinal.tables.options import ReadOptions, as_names
 from vicinal.tables.table import Source, Table, listed, read_table
 
 _EDGE_PREFIX = "edges."
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
 def read_network(
@@ -52,7 +55,8 @@ def read_network(
     target : str, optional
         The column of labels. Without it every label is blank.
     target_optional : bool, default=False
-        Leave every label blank if the table has no such column, instead of refusing it.
+        Leave every label blank if the table has no such column, instead of refusing it. The table may then lack any of
+        `columns` too: that is for the saved model to judge.
     id : str, optional
         The column that the ends of links refer to.
     ends : pair of str, optional
@@ -92,106 +96,123 @@ def read_network(
     end_names = ends.split(",") if isinstance(ends, str) else as_names(ends)
     if len(end_names) not in (0, 2):
         raise InputError(f"--ends takes two columns, as in --ends from,to, but was given {listed(end_names)}.")
-    table = read_table(nodes, options, expected=[*as_names(target), *as_names(id), *ID_NAMES], name="the node table")
-    remarks = table.remarks
+    expected = [*as_names(target), *as_names(id), *ID_NAMES]
+    has_spare_index = id is None and _has_spare_index(nodes)
+    nodes = nodes.assign(index=nodes.index) if has_spare_index else nodes
+    table = read_table(nodes, options, expected=expected, name="the node table")
 
     target_name = None
     if target is not None:
         target_name = table.find(str(target)) if target_optional else table.require(str(target), "--target")
     names = [name for name in table.names if name != target_name]
-    id_name = table.first_of(ID_NAMES) if id is None else table.require(str(id), "--id")
+    usual = (found for found in map(table.find, ID_NAMES) if found not in (None, target_name))
+    id_name = next(usual, None) if id is None else table.require(str(id), "--id")
     if not names or (id_name is not None and id_name == target_name):
         raise InputError(f"{table.name}: {target_name!r} cannot be both the target and the id. Name the id with --id.")
 
-    batches = iter(())
+    keys = [id_name] if id_name else possible_keys(table, names)
+    batches: Iterator[Table] = iter(())
     if edges is not None:
-        keys = table.cells[[id_name] if id_name else names[:50]]
-        batches = scan_edges(edges, replace(options, sheet=edge_sheet), end_names, keys, remarks)
+        batches = scan_edges(edges, replace(options, sheet=edge_sheet), end_names, table.cells[keys], table.remarks)
     first = next(batches, None)
     end_columns = named_ends(first, end_names) if first else None
-    id_name = id_name or _likeliest_id(table, names, first, end_columns)
+    id_name = id_name or _likeliest_id(table, keys, first, end_columns)
     table, ids = read_ids(table, id_name, allow_blank_ids)
 
     node_ignored, edge_ignored = _assign(as_names(ignore), table, first, "--ignore")
     kinds = {str(name): as_kind(kind, name) for name, kind in (columns or {}).items()}
-    node_named, edge_named = _assign(kinds, table, first, "--column")
+    node_named, edge_named = _assign(kinds, table, first, None if target_optional else "--column")
 
     links = Links(np.empty(0, np.int32), np.empty(0, np.int32), directed=directed is not False)
     if first:
         index = NodeIndex(ids)
         end_columns = end_columns or ends_by_content(first, index)
         weight = None if weight is None else first.require(str(weight), "--weight")
+        if weight in end_columns:
+            raise InputError(f"{first.name}: {weight!r} cannot be both the weight and an end of a link.")
         others = [name for name in first.names if name not in (*end_columns, *edge_ignored) or name == weight]
         matched = Matched()
         for batch in chain([first], batches):
             matched.add(batch, end_columns, others, index, allow_blank_ids)
         _check_ends_match(table, id_name, names, first, end_columns, matched)
-        remarks.notes.append(f"{first.name}: links run from {end_columns[0]!r} to {end_columns[1]!r}.")
+        table.remarks.notes.append("The ends of a link are {!r} and {!r}.".format(*end_columns))
         if index.respelt:
-            remarks.notes.append("Matched ends such as {!r} to ids such as {!r}.".format(*index.respelt))
+            table.remarks.notes.append("Matched ends such as {!r} to ids such as {!r}.".format(*index.respelt))
         matched.warn_of_dropped(first, table)
         links = matched.links(weight, directed, _kinds(edge_named, kinds))
+    _warn_of_totals(table, ids, links)
 
-    features = [name for name in names if name != id_name and name not in node_ignored]
-    typed = type_columns(table, features, _kinds(node_named, kinds))
-    labels, classes = (
-        (np.full(len(ids), BLANK, np.int32), ()) if target_name is None else read_labels(table, target_name)
-    )
+    skipped = {id_name, *node_ignored, *(["index"] if has_spare_index else [])}
+    typed = type_columns(table, [name for name in names if name not in skipped], _kinds(node_named, kinds))
+    labels, classes = read_labels(table, target_name) if target_name else (np.full(len(ids), BLANK, np.int32), ())
     if not target_optional and (telling := giveaways(typed, labels)):
-        remarks.warn(
-            f"{table.name}: {listed(telling)} gives the label away: its value all but fixes {target_name!r}. "
-            "If it is derived from the label, or unknown where the label is blank, leave it out with --ignore."
+        table.remarks.warn(
+            f"{table.name}: {listed(telling)} {'gives' if len(telling) == 1 else 'give'} the label away. If a column "
+            f"is derived from {target_name!r}, or unknown where that is blank, leave it out with --ignore."
         )
     return Network(
         ids=ids,
-        links=links,
+        links=replace(links, attributes=_as_asked(links.attributes, edge_named)),
         labels=labels,
         classes=classes,
-        columns=tuple(_as_asked(column, node_named) for column in typed),
+        columns=_as_asked(typed, node_named),
         id_name=id_name,
         target_name=target_name or str(target or "label"),
-        notes=tuple(remarks.notes),
-        warnings=tuple(remarks.warnings),
+        notes=tuple(table.remarks.notes),
+        warnings=tuple(table.remarks.warnings),
     )
 
 
-def _as_asked(column: Column, named: Mapping[str, str]) -> Column:
-    asked = named.get(column.name, column.name)
-    return column if asked == column.name or asked.isdecimal() else replace(column, name=asked)
+def _has_spare_index(nodes: Source) -> bool:
+    """Whether this is a pandas frame whose links may refer to its index, for want of an id column."""
+    if library_of(nodes) != "pandas" or not hasattr(nodes, "columns"):
+        return False
+    taken = {name_key(str(name)) for name in nodes.columns} & set(map(name_key, ["index", *ID_NAMES]))
+    return nodes.index.name is None and nodes.index.dtype.kind in "iu" and not taken
+
+
+def _assign(
+    asked: Iterable[str], nodes: Table, edges: Table | None, flag: str | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """For each table, the columns that an option names, with the names as given. Without `flag`, any may be absent."""
+    of_nodes, of_edges = {}, {}
+    for name in asked:
+        bare = name.removeprefix(_EDGE_PREFIX)
+        if (found := nodes.find(name)) is not None:
+            of_nodes[found] = name
+        elif edges is not None and (found := edges.find(bare)) is not None:
+            of_edges[found] = name
+        elif flag and bare == name:
+            nodes.require(name, flag)
+        elif flag and edges:
+            edges.require(bare, flag)
+    return of_nodes, of_edges
 
 
 def _kinds(named: Mapping[str, str], kinds: Mapping[str, Kind]) -> dict[str, Kind]:
     return {column: kinds[asked] for column, asked in named.items()}
 
 
-def _assign(
-    asked: Iterable[str], nodes: Table, edges: Table | None, flag: str
-) -> tuple[dict[str, str], dict[str, str]]:
-    """For each table, the columns that an option names, with the names as they were given."""
-    of_nodes, of_edges = {}, {}
-    for name in asked:
-        if (found := nodes.find(name)) is not None:
-            of_nodes[found] = name
-        elif edges is not None and (found := edges.find(name.removeprefix(_EDGE_PREFIX))) is not None:
-            of_edges[found] = name
-        elif not name.startswith(_EDGE_PREFIX):
-            nodes.require(name, flag)
-        elif edges:
-            edges.require(name.removeprefix(_EDGE_PREFIX), flag)
-    return of_nodes, of_edges
+def _as_asked(columns: Sequence[Column], named: Mapping[str, str]) -> tuple[Column, ...]:
+    """The columns under the names that they were asked for by, which is how a saved model knows them."""
+    bare = {name: asked.removeprefix(_EDGE_PREFIX) for name, asked in named.items()}
+    names = {name: asked for name, asked in bare.items() if name_key(asked) in name_keys(name)}
+    return tuple(replace(column, name=names.get(column.name, column.name)) for column in columns)
+
+
+def _warn_of_totals(nodes: Table, ids: pl.Series, links: Links) -> None:
+    last = len(ids) - 1
+    if name_key(ids[last]).rstrip(":") in _TOTALS and last not in links.source and last not in links.target:
+        nodes.remarks.warn(f"{nodes.where(last)}: {ids[last]!r} was read as a node. If it is a row of sums, remove it.")
 
 
 def _sample_of_ends(edges: Table, ends: Sequence[str]) -> pl.Series:
     return pl.concat([edges[name].gather_every(len(edges) // SAMPLE_ROWS + 1).rename("end") for name in ends])
 
 
-def _likeliest_id(nodes: Table, names: list[str], edges: Table | None, ends: tuple[str, str] | None) -> str:
-    """Where no column has a usual name: the one that the links refer to, or else the first that could be a key."""
-    if edges:
-        name, share = best_match(nodes, names, _sample_of_ends(edges, ends or edges.names[:20]))
-        if share > 0:
-            return name
-    return next((name for name in names[:50] if nodes[name].n_unique() == len(nodes)), names[0])
+def _likeliest_id(nodes: Table, keys: list[str], edges: Table | None, ends: tuple[str, str] | None) -> str:
+    """Where no column has a usual name: the one that the links refer to, or else the likeliest key."""
+    return best_match(nodes, keys, _sample_of_ends(edges, ends or edges.names[:20]))[0] if edges else keys[0]
 
 
 def _check_ends_match(
@@ -202,7 +223,7 @@ def _check_ends_match(
     none_kept = matched.n_dropped == matched.n_rows
     if share > 0.9:
         return
-    better, better_share = best_match(nodes, names, _sample_of_ends(edges, ends))
+    better, better_share = best_match(nodes, possible_keys(nodes, names), _sample_of_ends(edges, ends))
     if better != id_name and better_share > max(0.5, 2 * share):
         remedy = f"The column {better!r} matches {better_share:.0%} of them: use --id {better}."
     elif share < 0.05 or none_kept:

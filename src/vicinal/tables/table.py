@@ -185,7 +185,7 @@ def _name_of(source: Source, otherwise: str) -> str:
 def _grids(source: Source, name: str, options: ReadOptions, search: HeaderSearch, notes: list[str]) -> Iterator[Grid]:
     if not isinstance(source, str | os.PathLike):
         return frame_grids(source, name)
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (the method refuses a name such as ~$book.xlsx)
     start = b""
     if os.access(path, os.R_OK) and path.is_file():  # A pipe can be read only once.
         with path.open("rb") as file:
@@ -220,4 +220,6 @@ def _holds_data(grid: Grid) -> Mask:
             if not again.any():
                 break
         keep = keep & ~again
+    if len(keep) and grid.separator and grid.cells[-1, 0] == "```":  # The table was copied out of Markdown.
+        keep = np.r_[keep[:-1], False]
     return keep

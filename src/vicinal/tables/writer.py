@@ -1,7 +1,9 @@
 """A table of results as a file, or as the kind of frame that the user works with."""
 
 import gzip
+import io
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -85,9 +87,6 @@ def _print_csv(frame: pl.DataFrame) -> None:
 
 
 def _workbook(frame: pl.DataFrame, path: PathLike) -> bytes:
-    import io
-    from datetime import datetime
-
     import xlsxwriter
 
     content = io.BytesIO()

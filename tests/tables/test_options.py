@@ -1,0 +1,51 @@
+import inspect
+import subprocess
+import sys
+
+import pytest
+from cyclopts import App
+
+from vicinal import InputError, read_network
+from vicinal.cli.options import TableOptions
+
+
+def keywords(*arguments):
+    app = App(result_action="return_value")
+
+    @app.default
+    def command(*, tables: TableOptions | None = None):
+        return (tables or TableOptions()).keywords()
+
+    return app(arguments, exit_on_error=False)
+
+
+def test_flags_become_keywords():
+    assert keywords() == {}
+    flags = '--id k --ends from,to --weight w --undirected --ignore a,"b,c" --ignore d --column x=text,y=date '
+    flags += "--column z,1=number --allow-blank-ids --no-header --separator ; --encoding cp1250 --missing NA,-9 "
+    flags += "--decimal , --date-format %d/%m/%Y --sheet one --edge-sheet two"
+    found = keywords(*flags.split())
+    assert set(found) == set(inspect.signature(read_network).parameters) - {
+        "nodes",
+        "edges",
+        "target",
+        "target_optional",
+    }
+    assert (found["ends"], found["ignore"], found["missing"]) == (["from", "to"], ["a", "b,c", "d"], ["NA", "-9"])
+    assert found["columns"] == {"x": "text", "y": "date", "z,1": "number"}
+    assert (found["directed"], found["header"], found["decimal"]) == (False, False, ",")
+
+
+@pytest.mark.parametrize(("marker", "missing"), [("", []), ("-", ["-"]), ("-999", ["-999"]), ("null", ["null"])])
+def test_markers_are_taken_as_typed(marker, missing):
+    assert keywords("--missing", marker) == {"missing": missing}
+
+
+def test_a_column_needs_a_kind():
+    with pytest.raises(InputError, match="postcode=category"):
+        keywords("--column", "postcode")
+
+
+def test_the_flags_load_no_numerical_library():
+    code = "import sys, vicinal.cli.options; assert not {'numpy', 'polars'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
