@@ -110,7 +110,7 @@ def predict(model: "ItemEstimator[Any]", items: "Items", out: Path | None, as_js
     if isinstance(model, ItemClassifier):
         probabilities = model.predict_proba(items).astype(float).round(6)
         added = [
-            pl.Series(model.target_name_, model.classes_[probabilities.argmax(axis=1)].tolist(), pl.String),
+            pl.Series(model.target_name_, model.most_probable(probabilities).tolist(), pl.String),
             pl.Series("confidence", probabilities.max(axis=1)),
             *(pl.Series(f"p_{name}", column) for name, column in zip(model.classes_, probabilities.T, strict=True)),
         ]
@@ -121,7 +121,7 @@ def predict(model: "ItemEstimator[Any]", items: "Items", out: Path | None, as_js
         name = column.name
         while name in table.columns:
             name = f"vicinal_{name}"
-        table = table.with_columns(column.alias(name))
+        table = table.with_columns((column.fill_nan(None) if column.dtype.is_float() else column).alias(name))
     if out is not None or not as_json:
         write_table(table, out)
     if as_json:

@@ -232,8 +232,11 @@ class ItemClassifier(ItemEstimator[ItemsT]):
 
     def predict(self, items: ItemsT) -> Array:
         """Return the most probable class of each item, or of each node or step."""
-        best = self.predict_proba(items).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        return self.most_probable(self.predict_proba(items))
+
+    def most_probable(self, probabilities: Array) -> Array:
+        """The class that each row favours, or None for a row of NaN."""
+        return np.where(np.isnan(probabilities[:, 0]), np.array(None), self.classes_[probabilities.argmax(axis=1)])
 
     def class_positions(self, targets: Targets) -> Array:
         """Where each target is in `classes_`, whatever its letter case, or -1 if it is blank or new."""

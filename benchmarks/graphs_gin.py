@@ -1,0 +1,89 @@
+"""`vicinal graphs evaluate` with its defaults, beside PyTorch Geometric's GIN.
+
+    VICINAL_DATA=FOLDER python benchmarks/graphs_gin.py [NCI1 PROTEINS BBBP ESOL] [--only vicinal|gin]
+
+GIN gets the same folds, the same node labels, and the same training loop, with its weight averaging and early stopping.
+"""
+
+import argparse
+import json
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch_geometric.nn import GIN, MLP, global_add_pool
+
+from vicinal.nn import GraphClassifier, GraphRegressor, read_graphs
+from vicinal.nn.graph.batches import GraphEncoder
+from vicinal.nn.scoring import cross_validate
+from vicinal.nn.supervised import ItemClassifier, ItemEstimator, ItemRegressor
+
+DATA = {
+    "NCI1": ("NCI1", None),
+    "PROTEINS": ("PROTEINS", None),
+    "BBBP": ("bbbp/BBBP.csv", "BBBP"),
+    "ESOL": ("esol/delaney-processed.csv", "measured log solubility in mols per litre"),
+}
+
+
+class PooledGIN(torch.nn.Module):
+    """Four layers with batch normalisation, all summed over the graph, as in Xu et al. 2019."""
+
+    def __init__(self, n_inputs, n_outputs):
+        super().__init__()
+        self.gin = GIN(n_inputs, 64, num_layers=4, norm="batch_norm", jk="cat")
+        self.head = MLP([64, 64, n_outputs], dropout=0.0 if n_outputs == 1 else 0.5)
+
+    def forward(self, graphs):
+        return self.head(global_add_pool(self.gin(graphs.x, graphs.edge_index), graphs.batch, len(graphs.graph_attr)))
+
+
+@dataclass(kw_only=True, eq=False)
+class GINEstimator(ItemEstimator):
+    batch_size: int = 64
+    max_epochs: int = 100
+
+    def _fit_inputs(self, items):
+        self.encoder_ = GraphEncoder.fit(items, degrees=True)
+
+    def _build(self):
+        return PooledGIN(self.encoder_.widths[0], self._n_outputs)
+
+    def _forward(self, items):
+        encoded = self.encoder_.transform(items)
+        return lambda positions: self.module_(encoded.batch(positions, "cpu")[0])
+
+
+@dataclass(kw_only=True, eq=False)
+class GINClassifier(GINEstimator, ItemClassifier):
+    pass
+
+
+@dataclass(kw_only=True, eq=False)
+class GINRegressor(GINEstimator, ItemRegressor):
+    pass
+
+
+METHODS = {"vicinal": (GraphClassifier, GraphRegressor), "gin": (GINClassifier, GINRegressor)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(DATA))
+    parser.add_argument("--only", choices=METHODS)
+    parser.add_argument("--folds", type=int, default=5)
+    options = parser.parse_args()
+    for name in options.names:
+        place, target = DATA[name]
+        graphs = read_graphs(Path(os.environ["VICINAL_DATA"], place), target=target, smiles_only=target is not None)
+        for method in [options.only] if options.only else METHODS:
+            start = time.process_time()
+            scores = cross_validate(METHODS[method][graphs.targets.task == "numbers"](), graphs, options.folds)
+            seconds = round(time.process_time() - start)
+            print(json.dumps({"data": name, "method": method, "cpu_seconds": seconds} | scores), flush=True)
+
+
+if __name__ == "__main__":
+    main()

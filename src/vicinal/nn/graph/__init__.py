@@ -1,0 +1,1 @@
+"""Fixed-point and layered graph neural networks."""

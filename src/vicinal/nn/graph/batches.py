@@ -1,0 +1,112 @@
+"""Graphs as numbers, and batches of them as tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from vicinal.arrays import Array, Floats, Offsets, Sparse
+from vicinal.encoding import ColumnEncoder
+from vicinal.network import Column
+from vicinal.storage import State
+from vicinal.structures.graphs import Graphs, category_column, number_column
+from vicinal.structures.items import spans
+
+_DEGREES_TOLD_APART = 8
+
+
+class Batch(NamedTuple):
+    """The arguments of a graph network."""
+
+    x: Tensor
+    edge_index: Tensor
+    edge_attr: Tensor
+    batch: Tensor
+    graph_attr: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedGraphs:
+    """The labels stay sparse until a batch is cut, since a text column can be thousands wide."""
+
+    graphs: Graphs
+    node_labels: Sparse
+    link_labels: Sparse
+    graph_labels: Sparse
+
+    def batch(self, positions: Array, device: str) -> tuple[Batch, Offsets]:
+        """The graphs at `positions`, and the rows of their nodes. Every link carries messages both ways."""
+        nodes, node_offsets = spans(self.graphs.node_offsets, positions)
+        links, link_offsets = spans(self.graphs.link_offsets, positions)
+        ends = (self.graphs.ends[links] + np.repeat(node_offsets[:-1], np.diff(link_offsets))[:, None]).T
+        arrays = (
+            self.node_labels[nodes].toarray(),
+            np.hstack([ends, ends[::-1]]),
+            both_ways(self.link_labels[links].toarray(), self.graphs.directed),
+            np.repeat(np.arange(len(positions)), np.diff(node_offsets)),
+            self.graph_labels[positions].toarray(),
+        )
+        return Batch(*(torch.from_numpy(array).to(device) for array in arrays)), nodes
+
+
+def both_ways(labels: Floats, directed: bool) -> Floats:
+    """The labels of some links and then of their reverses, with a last column to tell them apart if `directed`."""
+    doubled = np.vstack([labels, labels])
+    return np.column_stack([doubled, np.repeat(np.float32([1, -1]), len(labels))]) if directed else doubled
+
+
+@dataclass(frozen=True, eq=False)
+class GraphEncoder:
+    """The fitted encodings of the columns of nodes, links and graphs."""
+
+    nodes: ColumnEncoder
+    links: ColumnEncoder
+    graphs: ColumnEncoder
+    directed: bool
+    degrees: bool
+
+    @classmethod
+    def fit(cls, graphs: Graphs, degrees: bool) -> Self:
+        levels = (_node_columns(graphs, degrees), graphs.link_columns, graphs.graph_columns)
+        nodes, links, whole = (ColumnEncoder.fit(columns) for columns in levels)
+        return cls(nodes, links, whole, graphs.directed, degrees)
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """Of `x`, `edge_attr` and `graph_attr`."""
+        return len(self.nodes.origins()) + 1, len(self.links.origins()) + self.directed, len(self.graphs.origins())
+
+    def transform(self, graphs: Graphs) -> EncodedGraphs:
+        graphs = graphs.with_direction(self.directed)
+        nodes = self.nodes.transform(_node_columns(graphs, self.degrees), n_rows=graphs.n_nodes).stacked()
+        return EncodedGraphs(
+            graphs,
+            # A constant column gives nodes without any columns a label.
+            sp.csr_array(sp.hstack([nodes, sp.csr_array(np.ones((graphs.n_nodes, 1), np.float32))], format="csr")),
+            self.links.transform(graphs.link_columns, n_rows=len(graphs.ends)).stacked(),
+            self.graphs.transform(graphs.graph_columns, n_rows=len(graphs)).stacked(),
+        )
+
+    def state(self) -> State:
+        encoders = [encoder.state() for encoder in (self.nodes, self.links, self.graphs)]
+        return {"encoders": encoders, "directed": self.directed, "degrees": self.degrees}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        nodes, links, graphs = map(ColumnEncoder.from_state, state["encoders"])
+        return cls(nodes, links, graphs, state["directed"], state["degrees"])
+
+
+def _node_columns(graphs: Graphs, degrees: bool) -> Sequence[Column]:
+    if not degrees:
+        return graphs.node_columns
+    counts = graphs.degrees
+    return (
+        *graphs.node_columns,
+        category_column("vicinal_degree", np.minimum(counts, _DEGREES_TOLD_APART)),
+        number_column("vicinal_log_degree", np.log1p(counts)),
+    )

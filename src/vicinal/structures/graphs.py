@@ -1,0 +1,197 @@
+"""Many small graphs in flat arrays, with columns on their nodes, their links and themselves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Array, Offsets
+from vicinal.errors import InputError
+from vicinal.network import Column
+from vicinal.structures.items import Targets, spans
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Graphs:
+    """Graph `g` owns the nodes `node_offsets[g]:node_offsets[g + 1]`, and its links likewise."""
+
+    node_offsets: Offsets
+    link_offsets: Offsets
+    ends: Offsets
+    """(n_links, 2): each link's source and target, counted from the first node of its graph."""
+    directed: bool = False
+    """An undirected link is listed once."""
+    node_columns: tuple[Column, ...] = ()
+    link_columns: tuple[Column, ...] = ()
+    graph_columns: tuple[Column, ...] = ()
+    targets: Targets | None = None
+    ids: pl.DataFrame | None = None
+    """The columns that name each graph. By default graphs are numbered from 1."""
+    node_ids: pl.Series | None = None
+    """By default the nodes of each graph are numbered from 1."""
+    notes: tuple[str, ...] = ()
+    """How the files were read, in sentences."""
+
+    @classmethod
+    def from_arrays(
+        cls,
+        batch: Array,
+        edge_index: Array,
+        *,
+        x: Array | None = None,
+        edge_attr: Array | None = None,
+        graph_attr: Array | None = None,
+        y: Array | None = None,
+    ) -> Self:
+        """From arrays laid out as in a batch of PyTorch Geometric, whose nodes are in order of graph.
+
+        `y` has a value per graph or per node. If every link is also listed in reverse, the graphs are undirected.
+        """
+        batch, (source, target) = np.asarray(batch, np.int64), np.asarray(edge_index, np.int64)
+        if not len(batch) or batch[0] < 0 or (np.diff(batch) < 0).any():
+            raise InputError("batch must give each node's graph, counted from 0 and in rising order.")
+        if not ((source >= 0) & (target >= 0) & (np.maximum(source, target) < len(batch))).all():
+            raise InputError(f"edge_index must hold node numbers from 0 to {len(batch) - 1}.")
+        if (batch[source] != batch[target]).any():
+            raise InputError("edge_index joins nodes of different graphs.")
+        n_graphs = int(batch[-1]) + 1
+        graphs = cls.assemble(
+            batch,
+            n_graphs,
+            source,
+            target,
+            node_columns=_numbered("x", x, len(batch)),
+            link_columns=_numbered("edge_attr", edge_attr, len(source)),
+            graph_columns=_numbered("graph_attr", graph_attr, n_graphs),
+        )
+        if y is None:
+            return graphs
+        if np.size(y) not in (n_graphs, len(batch)):
+            raise InputError(f"y has {np.size(y):,} values, for {n_graphs:,} graphs and {len(batch):,} nodes.")
+        offsets = None if np.size(y) == n_graphs else graphs.node_offsets
+        return replace(graphs, targets=Targets.of(np.ravel(np.asarray(y)).tolist(), offsets=offsets))
+
+    @classmethod
+    def assemble(
+        cls,
+        batch: Array,
+        n_graphs: int,
+        source: Array,
+        target: Array,
+        *,
+        link_columns: Sequence[Column] = (),
+        directed: bool | None = None,
+        **fields: Any,
+    ) -> Self:
+        """From nodes in order of graph and checked links in any order, whose ends count over all the nodes.
+
+        An undirected link that is listed both ways is kept once. If `directed` is None, the links are undirected
+        when all of them are listed both ways.
+        """
+        has_reverse = np.isin(target * len(batch) + source, source * len(batch) + target)
+        directed = not has_reverse.all() if directed is None else directed
+        kept = np.flatnonzero(directed | ~has_reverse | (source <= target))
+        kept = kept[np.argsort(batch[source[kept]], kind="stable")]
+        owner = batch[source[kept]]
+        node_offsets = np.searchsorted(batch, np.arange(n_graphs + 1))
+        return cls(
+            node_offsets=node_offsets,
+            link_offsets=np.searchsorted(owner, np.arange(n_graphs + 1)),
+            ends=np.column_stack([source[kept], target[kept]]) - node_offsets[owner, None],
+            directed=directed,
+            link_columns=take_rows(link_columns, kept),
+            **fields,
+        )
+
+    def __len__(self) -> int:
+        return len(self.node_offsets) - 1
+
+    @property
+    def n_nodes(self) -> int:
+        return int(self.node_offsets[-1])
+
+    @property
+    def batch(self) -> Offsets:
+        """Each node's graph."""
+        return np.repeat(np.arange(len(self)), np.diff(self.node_offsets))
+
+    @property
+    def global_ends(self) -> Offsets:
+        """`ends`, counted over the nodes of all graphs."""
+        return self.ends + np.repeat(self.node_offsets[:-1], np.diff(self.link_offsets))[:, None]
+
+    @property
+    def degrees(self) -> Offsets:
+        """The number of link ends at each node."""
+        return np.bincount(self.global_ends.ravel(), minlength=self.n_nodes)
+
+    def take(self, items: Array) -> Self:
+        """The graphs at these positions."""
+        nodes, node_offsets = spans(self.node_offsets, items)
+        links, link_offsets = spans(self.link_offsets, items)
+        return replace(
+            self,
+            node_offsets=node_offsets,
+            link_offsets=link_offsets,
+            ends=self.ends[links],
+            node_columns=take_rows(self.node_columns, nodes),
+            link_columns=take_rows(self.link_columns, links),
+            graph_columns=take_rows(self.graph_columns, items),
+            targets=self.targets and self.targets.take(items),
+            ids=self.keys(per_item=True)[items],
+            node_ids=None if self.node_ids is None else self.node_ids.gather(nodes),
+        )
+
+    def with_direction(self, directed: bool) -> Self:
+        """The same graphs, with an undirected link as a directed one each way, or the reverse."""
+        if directed == self.directed:
+            return self
+        ends, rows = self.global_ends, np.arange(len(self.ends))
+        if directed:
+            proper = rows[ends[:, 0] != ends[:, 1]]
+            ends, rows = np.vstack([ends, ends[proper, ::-1]]), np.r_[rows, proper]
+        columns = take_rows(self.link_columns, rows)
+        new = self.assemble(self.batch, len(self), ends[:, 0], ends[:, 1], link_columns=columns, directed=directed)
+        return replace(
+            self, link_offsets=new.link_offsets, ends=new.ends, link_columns=new.link_columns, directed=directed
+        )
+
+    def without_links(self) -> Self:
+        """The same nodes, for a baseline that ignores links."""
+        return replace(self, link_offsets=np.zeros_like(self.link_offsets), ends=self.ends[:0], link_columns=())
+
+    def keys(self, per_item: bool) -> pl.DataFrame:
+        """The columns that name each graph, or each node."""
+        ids = pl.DataFrame({"graph": np.arange(1, len(self) + 1)}) if self.ids is None else self.ids
+        if per_item:
+            return ids
+        numbers = pl.Series("node", np.arange(self.n_nodes) - self.node_offsets[self.batch] + 1)
+        return ids[self.batch].with_columns(numbers if self.node_ids is None else self.node_ids)
+
+    def __repr__(self) -> str:
+        return f"Graphs({len(self):,} graphs, {self.n_nodes:,} nodes, {len(self.ends):,} links)"
+
+
+def take_rows(columns: Sequence[Column], rows: Array) -> tuple[Column, ...]:
+    return tuple(
+        replace(column, values=column.values.gather(rows), cells=None if column.cells is None else column.cells[rows])
+        for column in columns
+    )
+
+
+def number_column(name: str, values: Any) -> Column:
+    return Column(name, "number", pl.Series(name, np.asarray(values, np.float64), nan_to_null=True))
+
+
+def category_column(name: str, values: Any) -> Column:
+    return Column(name, "category", pl.Series(name, values).cast(pl.String))
+
+
+def _numbered(name: str, matrix: Array | None, n_rows: int) -> tuple[Column, ...]:
+    if matrix is None:
+        return ()
+    if len(matrix) != n_rows:
+        raise InputError(f"{name} has {len(matrix):,} rows where {n_rows:,} were expected.")
+    return tuple(number_column(f"{name} {k}", values) for k, values in enumerate(np.atleast_2d(np.asarray(matrix).T)))

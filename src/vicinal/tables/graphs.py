@@ -1,0 +1,115 @@
+"""Any of the three layouts of many graphs: a table of SMILES, a TU folder, or node and edge tables."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from vicinal.errors import InputError
+from vicinal.structures.graphs import Graphs
+from vicinal.tables.graph_columns import ColumnChoices
+from vicinal.tables.graph_tables import GRAPH_NAMES, Level, read_graph_tables
+from vicinal.tables.options import ReadOptions, as_names
+from vicinal.tables.smiles import SMILES_NAMES, read_molecules
+from vicinal.tables.table import Source, listed, read_table
+from vicinal.tables.tu import read_tu
+
+
+def read_graphs(
+    data: Source,
+    edges: Source | None = None,
+    graphs: Source | None = None,
+    *,
+    target: str | None = None,
+    target_optional: bool = False,
+    per: Level | None = None,
+    smiles: str | None = None,
+    smiles_only: bool = False,
+    graph_id: str | None = None,
+    id: str | None = None,
+    ends: Sequence[str] = (),
+    weight: str | None = None,
+    directed: bool = False,
+    ignore: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    edge_sheet: str | None = None,
+    **options: Any,
+) -> Graphs:
+    """Read a collection of graphs.
+
+    Parameters
+    ----------
+    data : path, or pandas, Polars or Arrow table
+        A table of SMILES or a TU folder; or, with `edges`, a table of nodes with a graph id.
+    edges : path or table, optional
+        The links. They need the graph id too, unless no two nodes share an id.
+    graphs : path or table, optional
+        Beside `edges`, a table with a row per graph.
+    target : str, optional
+        A column, or a TU file such as `node_labels`. By default, a TU folder's graph labels, or the only column
+        beside the SMILES.
+    target_optional : bool, default=False
+        Go on without targets if there is no such column.
+    per : {"graph", "node"}, optional
+        What a target in the node table describes. By default graphs, if none has two values.
+    smiles : str, optional
+        The column of SMILES, if its name does not say so.
+    smiles_only : bool, default=False
+        Leave out the molecules' other columns.
+    graph_id : str, optional
+        The column that names each node's graph.
+    directed : bool, default=False
+        Whether the links of an edge table have a direction.
+    id, ends, weight, ignore, columns, edge_sheet, **options
+        As for `read_network`.
+    """
+    if edges is None and graphs is not None:
+        raise InputError("A table of graphs goes with a table of nodes and a table of links. Give all three.")
+    if edges is None and _is_tu_folder(data):
+        if ignore or columns:
+            raise InputError(f"{data} is a TU folder, which has no columns for --ignore or --column to name.")
+        return read_tu(Path(data), target, target_optional=target_optional)
+    reading = ReadOptions(**options)
+    choices = ColumnChoices(as_names(ignore), columns or {})
+    if edges is None:
+        table = read_table(data, reading, expected=[*as_names(target), *as_names(smiles), *SMILES_NAMES])
+        found = read_molecules(
+            table,
+            choices,
+            target=target,
+            target_optional=target_optional,
+            smiles=smiles,
+            id=id,
+            smiles_only=smiles_only,
+        )
+        return replace(found, notes=tuple(table.remarks.notes))
+    if len(ends := ends.split(",") if isinstance(ends, str) else ends) not in (0, 2):
+        raise InputError(f"--ends takes two columns, as in --ends from,to, but was given {listed(ends)}.")
+    expected = [*as_names(target), *as_names(graph_id), *GRAPH_NAMES]
+    table = read_table(data, reading, expected=expected, name="the node table")
+    whole = None
+    if graphs is not None:
+        first_sheet = replace(reading, sheet=None)
+        whole = read_table(graphs, first_sheet, expected=expected, name="the graph table", remarks=table.remarks)
+    found = read_graph_tables(
+        table,
+        edges,
+        whole,
+        choices,
+        target=target,
+        target_optional=target_optional,
+        per=per,
+        graph_id=graph_id,
+        id=id,
+        ends=ends,
+        weight=weight,
+        directed=directed,
+        edge_sheet=edge_sheet,
+    )
+    return replace(found, notes=tuple(table.remarks.notes))
+
+
+def _is_tu_folder(data: Source) -> bool:
+    """The only other kind of folder that holds a table is one of Parquet parts."""
+    return isinstance(data, str | os.PathLike) and Path(data).is_dir() and not any(Path(data).rglob("*.parquet"))
