@@ -1,0 +1,123 @@
+"""Scoring several methods on the same folds."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vicinal.api.models import METHODS, make_classifier
+from vicinal.arrays import Array, Mask, Progress
+from vicinal.collective import rivals
+from vicinal.collective.base import NodeClassifier, check_labels
+from vicinal.compiled import Workers
+from vicinal.errors import InputError, MissingExtraError
+from vicinal.evaluation.folds import Folds, plan_folds
+from vicinal.evaluation.metrics import accuracy_interval
+from vicinal.network import Network
+from vicinal.tables.reader import read_network
+from vicinal.tables.table import Source
+from vicinal.tables.writer import like
+
+_COLUMNS = {
+    "method": pl.String,
+    "accuracy": pl.Float64,
+    "low": pl.Float64,
+    "high": pl.Float64,
+    "seconds": pl.Float64,
+    "note": pl.String,
+}
+
+
+def compare(
+    nodes: "Source | Network",
+    edges: Source | None = None,
+    *,
+    target: str | None = None,
+    methods: Sequence[str] | None = None,
+    n_folds: int = 5,
+    validate_by: str | None = None,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Any:
+    """Cross-validate methods on the known labels, all on the same folds.
+
+    Parameters
+    ----------
+    nodes, edges, target, **reading
+        As in `read_network`. `nodes` may also be a `Network`, alone.
+    methods : sequence of str, optional
+        Values of `--method`. By default, all.
+    n_folds : int, default=5
+    validate_by : str, optional
+        Hold out whole groups of this column, or its latest dates.
+
+    Returns
+    -------
+    A frame of the same kind as `nodes`, or a Polars one, with a row for each method and the best first: `method`,
+    `accuracy`, its 95% interval `low` and `high`, the `seconds` that all folds took, and a `note`. A method whose
+    extra is not installed has only the note.
+    """
+    names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods or METHODS))
+    if n_folds < 2:
+        raise InputError(f"The number of folds must be at least 2, not {n_folds}.")
+    if (seed := random_state or 0) < 0:
+        raise InputError(f"The seed must be at least 0, not {seed}.")
+    workers = Workers(n_jobs)
+    models, rows = {}, []
+    for name in names:
+        try:
+            models[name] = make_classifier(name, random_state=seed)
+        except MissingExtraError as error:
+            rows.append({"method": name, "note": f"Skipped. {error}"})
+
+    network = _network(nodes, edges, target, reading)
+    folds = plan_folds(network, n_folds=n_folds, seed=seed, validate_by=validate_by)
+    scored: list[dict[str, Any]] = []
+    with workers:
+        for position, (name, model) in enumerate(models.items()):
+            if progress:
+                progress(f"Scoring {name}", position / len(models))
+            start = time.perf_counter()
+            estimate = accuracy_interval(cross_validate(model, network, folds, workers))
+            scored.append({"method": name, **asdict(estimate), "seconds": time.perf_counter() - start})
+    scored.sort(key=lambda row: -row["accuracy"])
+    return like(pl.DataFrame(scored + rows, schema=_COLUMNS), None if isinstance(nodes, Network) else nodes)
+
+
+def cross_validate(
+    model: NodeClassifier, network: Network, folds: Folds, workers: Workers, n_folds: int | None = None
+) -> Mask:
+    """Whether each scored node is right, by a copy of `model` blind to its fold. `n_folds` stops after that many."""
+    # The rivals work on one thread, so their folds run side by side. The other methods use all threads themselves.
+    serial = type(model).__module__.startswith(rivals.__name__)
+
+    def score(k: int) -> Array:
+        visible, scored = network.hiding(folds.hidden(k)), folds.scored(k)
+        present = np.unique(visible.labels[visible.known])
+        if len(present) == 1:
+            return np.asarray(network.labels[scored] == present[0])
+        fitted = replace(model, n_jobs=1 if serial else workers.threads).fit(visible)
+        return np.asarray(fitted.predict_proba(visible)[scored].argmax(axis=1) == network.labels[scored])
+
+    chosen = [k for k in range(folds.n_folds) if folds.scored(k).any()][:n_folds]
+    return np.concatenate(workers.map(score, chosen) if serial else [score(k) for k in chosen])
+
+
+def _network(nodes: "Source | Network", edges: Source | None, target: str | None, reading: dict[str, Any]) -> Network:
+    if isinstance(nodes, Network):
+        if edges is not None or target is not None or reading:
+            raise InputError(
+                "A Network already has its links and labels. Give it without edges, target or table options."
+            )
+        network = nodes
+    elif target is None:
+        raise InputError("Name the column of labels with target.")
+    else:
+        network = read_network(nodes, edges, target=target, **reading)
+    check_labels(network)
+    return network

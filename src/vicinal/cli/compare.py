@@ -1,0 +1,79 @@
+"""vicinal compare"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from vicinal.cli.console import progress_bar
+from vicinal.cli.options import TableOptions
+from vicinal.cli.rows import print_json, print_table
+
+
+def compare(
+    nodes: Path,
+    edges: Path | None = None,
+    /,
+    *,
+    target: str,
+    methods: str | None = None,
+    folds: int = 5,
+    validate_by: str | None = None,
+    out: Path | None = None,
+    json: Annotated[bool, Parameter(negative="")] = False,
+    seed: int = 0,
+    threads: int | None = None,
+    tables: TableOptions | None = None,
+) -> None:
+    """Score every method on the same folds of your tables.
+
+    Parameters
+    ----------
+    nodes
+        The table of things, with some labels.
+    edges
+        The table of links between them.
+    target
+        The column of labels.
+    methods
+        The methods to score, as auto,rncc,ica-lr. By default, all.
+    folds
+        The number of parts into which the known labels are split.
+    validate_by
+        Hold out whole groups of this column, or its latest dates.
+    out
+        Write the table to this CSV, TSV, Parquet or xlsx file.
+    json
+        Print the results as one JSON object.
+    seed
+        Seeds every random choice.
+    threads
+        Threads to use. By default, all cores.
+    """
+    from vicinal.api import comparing
+    from vicinal.files import check_outputs
+    from vicinal.tables.writer import check_writable, write_table
+
+    check_outputs([out], [nodes, edges])
+    check_writable(out)
+    with progress_bar() as progress:
+        result = comparing.compare(
+            nodes,
+            edges,
+            target=target,
+            methods=(methods or "").lower().replace(",", " ").split(),
+            n_folds=folds,
+            validate_by=validate_by,
+            random_state=seed,
+            n_jobs=threads,
+            progress=progress,
+            **(tables or TableOptions()).keywords(),
+        )
+    if out:
+        write_table(result, out)
+    if json:
+        rows = [{"dataset": nodes.name, **row} for row in result.to_dicts()]
+        skipped = {row["method"]: row["note"] for row in rows if row["accuracy"] is None}
+        print_json([row for row in rows if row["method"] not in skipped], skipped=skipped)
+    elif not out:
+        print_table(result.to_dicts(), result.columns)

@@ -1,0 +1,68 @@
+"""Label propagation: the harmonic function of Zhu, Ghahramani and Lafferty (2003)."""
+
+import warnings
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import cg
+
+from vicinal.arrays import Floats, Indices, Progress
+from vicinal.collective.base import NodeClassifier
+from vicinal.compiled import Workers
+from vicinal.encoding import Features
+from vicinal.errors import ConvergenceWarning
+from vicinal.network import Network
+from vicinal.storage import State
+
+# Every node leans this little towards the class rates, which is then the answer where no label can be reached.
+_PULL_OF_RATES = 1e-4
+
+
+@dataclass(kw_only=True, eq=False)
+class LabelPropagationClassifier(NodeClassifier):
+    """Give each node the weighted mean of its neighbours' probabilities, with the known labels held fixed.
+
+    It ignores the columns, the direction of links, and links of negative weight.
+
+    Parameters
+    ----------
+    max_iter : int, default=1000
+        Most steps of conjugate gradients; `ConvergenceWarning` if they are not enough.
+    """
+
+    kind: ClassVar[str] = "label-propagation"
+
+    max_iter: int = 1000
+
+    def _fit(self, network: Network, features: Features, progress: Progress) -> None:
+        self.rates_ = np.bincount(network.labels[network.known], minlength=len(self.classes_)) / network.known.sum()
+
+    def _predict_proba(self, network: Network, features: Features, labels: Indices) -> Floats:
+        adjacency = network.adjacency().astype(np.float64).maximum(0)
+        strength = adjacency.sum(axis=1)
+        pull = np.where(strength > 0, _PULL_OF_RATES * strength, 1)
+        prior, strength = np.outer(pull, self.rates_), strength + pull
+        beliefs = (labels >= 0)[:, None] * np.eye(len(self.classes_))[labels]
+        blank = np.flatnonzero(labels < 0)
+        # Scaled to a unit diagonal, so that nodes with light links are solved as exactly as those with heavy ones.
+        scale = sp.diags_array(strength[blank] ** -0.5)
+        system = sp.eye_array(len(blank)) - scale @ adjacency[blank][:, blank] @ scale
+        pushes = scale @ (adjacency @ beliefs + prior)[blank]
+        with Workers(self.n_jobs) as workers:
+            solved = workers.map(lambda push: cg(system, push, rtol=1e-8, maxiter=self.max_iter), pushes.T)
+        if any(status for _, status in solved):
+            warnings.warn(
+                f"Label propagation did not settle in {self.max_iter} steps.", ConvergenceWarning, stacklevel=3
+            )
+        beliefs[blank] = scale @ np.column_stack([solution for solution, _ in solved]).clip(0)
+        votes = adjacency @ beliefs + prior
+        return np.asarray(votes / votes.sum(axis=1, keepdims=True), np.float32)
+
+    def _get_state(self) -> State:
+        return super()._get_state() | {"rates": self.rates_}
+
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        self.rates_ = state["rates"]
