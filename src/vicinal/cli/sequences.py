@@ -227,6 +227,7 @@ def _print(scores: "Scores", how: str, as_json: bool) -> None:
 
 
 def _make(items: "Sequences", target: _Target, network: _Network, options: TrainingOptions) -> "SequenceEstimator":
+    options = replace(options, task=options.task or items.task)
     model = cast("SequenceEstimator", _FAMILY.make(items, options, ahead=target.ahead, **vars(network)))
     plan = model.plan(items)
     if plan.ahead:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from vicinal.arrays import Array, Doubles, Mask, Offsets
 from vicinal.errors import InputError
 from vicinal.network import Column
-from vicinal.structures.items import Targets, spans
+from vicinal.structures.items import Targets, Task, spans
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -25,6 +25,8 @@ class Sequences:
     time_cells: pl.Series
     """The times as they were written."""
     targets: Targets | None = None
+    task: Task | None = None
+    """What the targets are, where the file says so."""
     scored_from: float = -np.inf
     """Targets before this time are history: a forecast may read them, but is not scored on them."""
     notes: tuple[str, ...] = ()

@@ -62,7 +62,7 @@ class Trees:
         for structure in self.structures:
             given = {**structure.fields, "label": structure.labels}
             for name, column in cells.items():
-                values = given.get(name) or [None] * structure.n_nodes
+                values = given[name] if name in given else [None] * structure.n_nodes
                 column += [None if value is None or value != value else str(value) or None for value in values]
         return pl.DataFrame(cells, dict.fromkeys(names, pl.String))
 

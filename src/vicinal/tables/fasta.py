@@ -44,8 +44,8 @@ def read_fasta(
         return found
     offer = f"name one of {listed(keys)} from the headers" if keys else "write class=VALUE in the headers"
     raise InputError(
-        f"{path} has no target{f' {target!r}' if target else ''}. For one per sequence, {offer} (--target). For one per "
-        "letter, give a second FASTA file with --labels."
+        f"{path} has no target{f' {target!r}' if target else ''}. For one per sequence, {offer} (--target). For one "
+        "per letter, give a second FASTA file with --labels."
     )
 
 

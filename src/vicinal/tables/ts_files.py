@@ -34,12 +34,12 @@ def read_ts(path: PathLike, target: str | None, encoding: str | None, target_opt
             raise InputError(f"{where}: {listed([line])} comes before the line '@data'. Add that, or start it with #.")
         is_stamped = tags.get("@timestamps") == ["true"]
         channels = _COLON_OUTSIDE_BRACKETS.split(line) if is_stamped else line.split(":")
-        is_labelled, *classes = tags.get("@targetlabel") or tags.get("@classlabel") or ["false"]
+        is_labelled, *classes = max(tags.get(tag) or ["false"] for tag in ("@classlabel", "@targetlabel"))
         if is_labelled == "true":
             label = channels.pop().strip()
             if not channels or (classes and label.casefold() not in (*classes, "?", "")):
                 raise InputError(
-                    f"{where} ends in {listed([label])}, not in a colon and a label that the header allows. Mend either."
+                    f"{where} ends in {listed([label])}, not in a colon and a label that the header allows."
                 )
             labels.append(None if label in ("?", "") else label)
         if cases and len(channels) != cases[0].shape[1]:
@@ -54,8 +54,11 @@ def read_ts(path: PathLike, target: str | None, encoding: str | None, target_opt
             return replace(found, columns=others, targets=Targets.of(column.values, column.name, found.offsets))
     if not labels and not target_optional:
         raise InputError(f"{path} has no labels. To learn a channel, name it, as in --target channel_1.")
-    name = target or ("target" if "@targetlabel" in tags else "class")
-    return replace(found, targets=Targets.of(labels, name) if labels else None)
+    if not labels:
+        return found
+    if tags.get("@targetlabel") == ["true"]:
+        return replace(found, targets=Targets.of(labels, target or "target"), task="numbers")
+    return replace(found, targets=Targets.of(labels, target or "class"), task="classes")
 
 
 def _case(channels: list[str], is_stamped: bool, where: str) -> Doubles:

@@ -65,8 +65,8 @@ def rtrl(network: RecurrentNetwork, steps: Iterable[Tensor]) -> Iterator[Tensor]
 def _check_size(batch_size: int, n_states: int, n_weights: int) -> None:
     if batch_size * n_states * n_weights > MAX_SENSITIVITIES:
         raise InputError(
-            f"RTRL would keep {batch_size:,} x {n_states:,} x {n_weights:,} sensitivities (sequences, states, weights), "
-            f"and the limit is {MAX_SENSITIVITIES:,}. Use fewer hidden units, or truncated BPTT."
+            f"RTRL would keep {batch_size:,} x {n_states:,} x {n_weights:,} sensitivities (sequences, states, "
+            f"weights), and the limit is {MAX_SENSITIVITIES:,}. Use fewer hidden units, or truncated BPTT."
         )
 
 

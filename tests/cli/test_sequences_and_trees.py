@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from vicinal.cli.main import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        assert main(command.split()) == status, capsys.readouterr().err
+        printed = capsys.readouterr()
+        return printed.err if status else json.loads(printed.out) if "--json" in command else printed.out
+
+    return run
+
+
+def test_a_long_table_is_learned_and_its_columns_remembered(run):
+    rows = [(f"u{unit}", visit, unit % 2 + visit / 10, "ab"[unit % 2]) for unit in range(20) for visit in (3, 1, 2)]
+    table = pl.DataFrame(rows, ["unit", "visit", "x", "kind"], orient="row")
+    table.write_csv("old.csv")
+    table.drop("kind").write_csv("new.csv")
+    flags = "--id unit --time visit --target kind --epochs 5 --networks 1"
+    run(f"sequences train old.csv {flags} --save model")
+    run("sequences predict model new.csv --out out.csv")
+    assert pl.read_csv("out.csv")["unit", "kind"].equals(table["unit", "kind"].unique(maintain_order=True))
+    assert run("sequences evaluate old.csv --model model --json")["accuracy"] == 1
+    assert run(f"sequences evaluate old.csv {flags} --folds 2 --json")["accuracy"] == 1
+    assert "does not apply to trees" in run("trees predict model new.csv", status=2)
+    assert "--ends does not apply" in run("sequences predict model new.csv --ends a,b", status=2)
+
+
+def test_a_series_is_forecast_beside_its_baselines(run):
+    pl.DataFrame({"year": range(1800, 2000), "level": np.sin(np.arange(200) / 2)}).write_csv("series.csv")
+    scores = run("sequences evaluate series.csv --folds 2 --epochs 30 --networks 1 --json")
+    assert max(scores["autoregression"], scores["rmse"]) < scores["persistence"]
+    run("sequences train series.csv --ahead 2 --epochs 1 --save model")
+    rows = run("sequences predict model series.csv --json")["rows"]
+    assert [row["year"] for row in rows[-3:]] == ["1999", "+1", "+2"]
+    assert "Repeating the last value" in run("sequences evaluate series.csv --model model")
+
+
+def test_each_letter_of_a_fasta_file_is_labelled(run, tmp_path):
+    (tmp_path / "chains.fa").write_text("".join(f">p{k}\n{'AG' * k}\n" for k in range(1, 13)))
+    (tmp_path / "shapes.fa").write_text("".join(f">p{k}\n{'HC' * k}\n" for k in range(1, 13)))
+    run("sequences train chains.fa --labels shapes.fa --epochs 5 --networks 1 --save model")
+    rows = run("sequences predict model chains.fa --json")["rows"]
+    assert [(row["id"], row["position"], row["label"]) for row in rows[:2]] == [("p1", 1, "H"), ("p1", 2, "C")]
+    assert run("sequences evaluate chains.fa --labels shapes.fa --model model --json")["accuracy"] == 1
+
+
+def test_penn_trees_are_learned_at_every_node_and_scored_at_the_root(run, tmp_path):
+    (tmp_path / "old.txt").write_text("(pos (mid very) (pos good))\n(neg (mid very) (neg bad))\n" * 10)
+    (tmp_path / "new.txt").write_text("(neg (neg very) (neg good))\n")
+    run("trees train old.txt --validation old.txt --epochs 5 --save model")
+    assert run("trees evaluate old.txt --model model --json") == {"accuracy": 1, "baseline": 0.5, "n_scored": 20}
+    assert run("trees evaluate old.txt --score nodes --epochs 5 --folds 2 --json")["n_scored"] == 60
+    assert [row["label"] for row in run("trees predict model new.txt --json")["rows"]] == ["pos", "mid", "pos"]
+    assert [row["label"] for row in run("trees predict model new.txt --at root --json")["rows"]] == ["pos"]
+
+
+def test_a_malformed_tree_and_a_clashing_output_are_refused(run, tmp_path):
+    (tmp_path / "trees.nwk").write_text("(A,B)x;\n(A,(B,C)y;\n")
+    assert "trees.nwk, line 2, position 1" in run("trees train trees.nwk --target label --save model", status=2)
+    assert "overwritten" in run("trees train trees.nwk --save trees.nwk", status=2)
+    assert not (tmp_path / "model").exists()
+
+
+def test_japanese_vowels(run, public_data):
+    folder = public_data / "japanese_vowels"
+    run(f"sequences train {folder}/JapaneseVowels_TRAIN.ts --save model")
+    assert run(f"sequences evaluate {folder}/JapaneseVowels_TEST.ts --model model --json")["accuracy"] >= 0.95
