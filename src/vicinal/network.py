@@ -100,7 +100,7 @@ class Network:
     @property
     def known(self) -> Mask:
         """Which nodes have a label."""
-        return self.labels != BLANK
+        return np.not_equal(self.labels, BLANK)
 
     def hiding(self, nodes: Mask) -> Self:
         """The same network with the labels of `nodes` blank."""

@@ -50,6 +50,7 @@ def test_an_unclear_decimal_mark_is_asked_about(column):
     assert column(["950", "1,234"], decimal=".").values[1] == 1234
     assert column(["950", "1,234"], decimal=",").values[1] == 1.234
     assert column(["950", "1.234"], decimal=",").values[1] == 1234
+    assert column(["12.5", "1.234"], decimal=",").values[1] == 1.234
     assert column(["950", "1.234"]).values[1] == 1.234
     assert column(["0.950", "1.234"], delimiter=";").values[1] == 1.234
 

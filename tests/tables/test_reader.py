@@ -197,6 +197,8 @@ def test_a_column_that_gives_the_label_away_is_kept_and_warned_of(read):
         (NODES, "a\nb\n", {}, "only one column"),
         (NODES, "u,v\na,b\n", {"ends": ["u", "w"]}, r"no column 'w' \(--ends\)"),
         ("id,y\n1.23E+19,a\n1.23E+19,b\n", None, {}, "rounded long ids"),
+        ("a,x\nb,y\nc,x\n", "a,b\nb,c\n", {"target": "2"}, "--no-header"),
+        ("id label age\na  x     3\nb        4\n", None, {}, "row 3: a cell is empty"),
         ([1, 2], None, {}, "is a list"),
     ],
 )

@@ -48,10 +48,15 @@ def type_columns(table: Table, names: Sequence[str], kinds: Mapping[str, Kind] |
     """Read the columns `names`, each as its entry in `kinds`, or else as what it seems to hold."""
     kinds = kinds or {}
     # One cast of the whole table settles the plain numeric columns, of which there may be thousands.
-    numbers = table.cells[list(names)].cast(pl.Float64, strict=False)
+    numbers = table.cells[list(names)]
+    if may_group_by_points(table):
+        numbers = numbers.select(pl.all().str.replace(",", ".", literal=True))
+    numbers = numbers.cast(pl.Float64, strict=False)
     columns, unread = [], []
     for name in names:
         cells, values, kind = table[name], numbers.get_column(name), kinds.get(name)
+        if values.null_count() > cells.null_count():
+            cells = without_missing(cells, table)
         if cells.null_count() == len(cells) and kind is None and re.fullmatch(r"column_\d+", name):
             continue  # Spreadsheets leave these beside a table.
         if kind is None and table.stored.get(name) == "category":
@@ -72,7 +77,7 @@ def type_columns(table: Table, names: Sequence[str], kinds: Mapping[str, Kind] |
 
 
 def _is_plain(cells: pl.Series, values: pl.Series, table: Table) -> bool:
-    """Whether a plain cast to `values` has read every cell, and no option could make it read another way."""
+    """Whether the cast to `values` has read every cell, and there is no other way to read them."""
     n_gaps, numbers = cells.null_count(), values.to_numpy()
     if values.null_count() != n_gaps or np.isfinite(numbers).sum() != len(values) - n_gaps:
         return False
@@ -80,7 +85,9 @@ def _is_plain(cells: pl.Series, values: pl.Series, table: Table) -> bool:
         return False
     if table.options.date_format is not None and (numbers > 9999).any():  # Such as 20240131.
         return False
-    return not may_group_by_points(table) or cells.name in table.stored or not cells.str.contains(r"\.").any()
+    if not may_group_by_points(table) or cells.name in table.stored or not cells.str.contains("[.,]").any():
+        return True
+    return not cells.str.contains(r"\.").any() and cells.str.contains(r"^-?0,|,\d\d?$").any()
 
 
 def _unread(column: Column, cells: pl.Series, table: Table) -> str:

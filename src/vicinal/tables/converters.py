@@ -72,7 +72,8 @@ def from_pyg(data: Any, known: Any) -> Network:
     n_nodes, ends = int(data.num_nodes), _array(data.edge_index)
     if ends.ndim != 2 or len(ends) != 2 or ends.dtype.kind not in "iu" or not ((ends >= 0) & (ends < n_nodes)).all():
         raise InputError(f"edge_index must have two rows of node numbers from 0 to {n_nodes - 1}.")
-    weight, attributes = None, ()
+    weight = None
+    attributes: tuple[Column, ...] = ()
     if getattr(data, "edge_weight", None) is not None:
         weight = _weights(_per_link(data.edge_weight, ends.shape[1], "edge_weight")[:, 0], "edge_weight")
     if getattr(data, "edge_attr", None) is not None:
@@ -109,7 +110,7 @@ def _matrix(values: Any, name: str) -> Sparse:
         values = sp.coo_array((_array(values.values()), tuple(_array(values.indices()))), shape=tuple(values.shape))
     try:
         with np.errstate(over="ignore"):
-            values = (values if sp.issparse(values) else _array(values)).astype(np.float32)
+            values = (values if hasattr(values, "tocsr") else _array(values)).astype(np.float32)
         matrix: Sparse = sp.csr_array(values.reshape(-1, 1) if values.ndim == 1 else values)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a matrix of numbers: {error}") from None

@@ -45,6 +45,8 @@ def delimited_grids(path: PathLike, options: ReadOptions, search: HeaderSearch, 
         raise InputError(f"{path} has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}. Check its line ends.")
     for block in chain([text[sum(map(len, lines[: starts[n_above]])) :]], blocks):
         cells = _parse(block, separator, n_columns, path, n_above)
+        if separator == " " and n_columns > 2 and "  " in block:
+            _check_no_gaps(cells, path, n_above)
         yield Grid(cells, header, first_row=n_above + 1, n_skipped=first, separator=separator)
         n_above += cells.height
 
@@ -133,8 +135,20 @@ def _single_spaced(text: str) -> str:
     """Columns aligned with runs of spaces, as cells with one space between them. Quoted cells stay as they are."""
     if not any(run in text for run in ("  ", "\t", " \n", "\n ")) and text == text.strip(" "):
         return text
-    text = re.sub(r'("[^"]*")|[ \t]+', lambda match: match[1] or " ", text)
+    if '"' in text:
+        text = re.sub(r'("[^"]*")|[ \t]+', lambda match: match[1] or " ", text)
+    else:
+        text = re.sub("  +", " ", text.replace("\t", " "))
     return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+
+
+def _check_no_gaps(cells: pl.DataFrame, path: PathLike, n_above: int) -> None:
+    short = (cells[:, 0].is_not_null() & cells[:, -1].is_null()).arg_true()
+    if len(short):
+        raise InputError(
+            f"{path}, row {n_above + 1 + short[0]}: a cell is empty, and with runs of spaces between the columns it is "
+            "not clear which. Save the table with commas or tabs, or write \\N in the empty cells."
+        )
 
 
 def _parse(text: str, separator: str, n_columns: int, path: PathLike, n_above: int) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from urllib.parse import unquote
 
 import polars as pl
@@ -47,7 +47,7 @@ def _from_pandas(frame: Any) -> tuple[pl.DataFrame, list[str]]:
     columns = {}
     for position, (_, column) in enumerate(frame.items()):
         try:
-            values = pl.from_pandas(column.rename("cells"))
+            values = cast(pl.Series, pl.from_pandas(column.rename("cells")))
         except (ImportError, TypeError, ValueError, OverflowError):  # Mixed objects, or no pyarrow.
             values = series_of(
                 [None if gap else cell for cell, gap in zip(column.tolist(), column.isna(), strict=True)]

@@ -21,7 +21,7 @@ _MAYBE_BLANK = ("NA", "N/A", "n/a", "NULL", "null", "None", "-", "?")
 class NodeIndex:
     """Finds the rows of nodes by id, with one table of 64-bit hashes for all the batches of edges.
 
-    A Polars join or Enum sets its table up again for each batch: 24 s for 10 million edges, against 2 s here.
+    Casting each batch to a Polars Enum instead made 10 million edges take 27 s to read, against 4 s.
     """
 
     def __init__(self, ids: pl.Series) -> None:

@@ -19,10 +19,11 @@ def parse_numbers(cells: pl.Series, table: Table) -> pl.Series:
     if plain.null_count() == cells.null_count() and (is_stored or not may_group_by_points(table)):
         return _finite(plain)
     bare, scale = _without_decoration(cells)
-    if table.options.decimal is not None:
-        return _finite(_read(bare, table.options.decimal) * scale)
     point, comma = _read(bare, "."), _read(bare, ",")
-    if point.null_count() == comma.null_count() and not point.equals(comma):
+    is_tie = point.null_count() == comma.null_count()
+    if is_tie and table.options.decimal is not None:  # Only then, as the run's other table may use the other mark.
+        return _finite((comma if table.options.decimal == "," else point) * scale)
+    if is_tie and not point.equals(comma):
         position = point.ne_missing(comma).arg_true()[0]
         if may_group_by_points(table) or bare.str.contains(",", literal=True).any():
             raise InputError(

@@ -219,6 +219,11 @@ def _check_ends_match(
     nodes: Table, id_name: str, names: list[str], edges: Table, ends: tuple[str, str], matched: Matched
 ) -> None:
     """Refuse links that seem to refer to something other than the id column."""
+    if nodes.separator and nodes.has_header and id_name in matched.unknown:
+        raise InputError(
+            f"{nodes.name} seems to have no header: its first row holds {id_name!r}, which links name as a node. "
+            "Add a header, or add --no-header and name columns by position, as in --target 2."
+        )
     share = matched.n_ends_found / (2 * matched.n_rows)
     none_kept = matched.n_dropped == matched.n_rows
     if share > 0.9:
