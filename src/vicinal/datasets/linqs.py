@@ -53,7 +53,8 @@ def load_citeseer() -> Network:
 
     Gathered by Giles, Bollacker and Lawrence; this version is that of Sen et al. (2008).
     """
-    return _network(*(_lines("citeseer", f"{_CITESEER}/citeseer_old.{part}") for part in ("content", "cites")))
+    papers, links = (_lines("citeseer", f"{_CITESEER}/citeseer_old.{part}") for part in ("content", "cites"))
+    return _network(papers, links)
 
 
 def load_webkb(*sites: str) -> Network:

@@ -125,6 +125,12 @@ def test_a_label_can_follow_the_details_of_a_link(make_network, detail):
     assert (RNCCClassifier(neighbour_inputs="F").fit(visible).predict_proba(visible).argmax(1) == labels).all()
 
 
+def test_inputs_cannot_change_after_fitting(communities):
+    model = RNCCClassifier(neighbour_inputs="C", n_epochs=1).fit(communities)
+    with pytest.raises(InputError, match="as it was in fit"):
+        model.set_params(neighbour_inputs="FCR").predict_proba(communities)
+
+
 @pytest.mark.parametrize("params", [{"neighbour_inputs": "FX"}, {"connectivity": 0}, {"n_hidden": 0}, {"n_epochs": 0}])
 def test_bad_parameters_are_named(communities, params):
     with pytest.raises(InputError, match=next(iter(params))):

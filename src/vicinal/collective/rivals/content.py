@@ -56,7 +56,7 @@ class ContentClassifier(NodeClassifier):
 
     def _design(self, features: Features) -> Sparse:
         """The columns in which the local classifier is linear, after a column of ones."""
-        dense = [np.ones((len(features), 1)), features.dense]
+        dense = [np.ones((len(features), 1), np.float32), features.dense]
         if self.base == "logistic":
             blocks = [sp.csr_array(np.hstack(dense)), features.sparse]
         else:

@@ -80,13 +80,16 @@ class RNCCClassifier(NodeClassifier):
             sweeps.run(part, rates)
             for total, layer in zip(totals, weights, strict=True):
                 total += layer
-        self.weights_ = cells.Weights(*(total / n_parts for total in totals))
+        self.weights_ = cells.Weights(*(total / np.float32(n_parts) for total in totals))
 
     def _predict_proba(self, network: Network, features: Features, labels: Indices) -> Floats:
         outputs = self._settle(network, features, labels).predictions + np.finfo(np.float32).tiny
         return np.asarray(outputs / outputs.sum(axis=1, keepdims=True))
 
     def _settle(self, network: Network, features: Features, labels: Indices) -> cells.Store:
+        # The kernels check no bounds.
+        fits = len(self.weights_.accumulator) == 1 + self.link_encoder_.width + sum(self._sizes(features.width))
+        require(self, "neighbour_inputs", fits, "as it was in fit, like n_hidden")
         inputs = self._inputs(network, features, labels)
         sweeps = _Sweeps(inputs, self._sources(features.width), self.weights_, np.random.default_rng([self._seed, 1]))
         for _ in range(self.n_sweeps if set(self.neighbour_inputs) & set("CR") else 1):
