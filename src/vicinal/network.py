@@ -42,6 +42,8 @@ class Links:
     weight: Floats | None = None
     directed: bool = True
     attributes: tuple[Column, ...] = ()
+    types: pl.Series | None = None
+    """The relation that each link belongs to, as an Enum without gaps, if there are several."""
 
     def __len__(self) -> int:
         return len(self.source)
@@ -60,6 +62,8 @@ class Network:
     columns: tuple[Column, ...] = ()
     matrix: "Sparse | None" = None
     """Ready-made float32 features without names, one row per node, beside or in place of `columns`."""
+    n_auxiliary: int = 0
+    """How many nodes, at the end, are only evidence: rows of other tables, or shared values. They get no label."""
     id_name: str = "id"
     target_name: str = "label"
     notes: tuple[str, ...] = ()
@@ -101,6 +105,16 @@ class Network:
     def known(self) -> Mask:
         """Which nodes have a label."""
         return np.not_equal(self.labels, BLANK)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of nodes that are rows of the target's table."""
+        return self.n_nodes - self.n_auxiliary
+
+    @property
+    def blank(self) -> Mask:
+        """Which nodes have a label to be filled in."""
+        return ~self.known & (np.arange(self.n_nodes) < self.n_rows)
 
     def hiding(self, nodes: Mask) -> Self:
         """The same network with the labels of `nodes` blank."""

@@ -50,14 +50,13 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> An
 
 
 def _load(typing: Any, table: Any, row: Any, column: Any, lanes: Any) -> Any:
-    """``table[row, column : column + lanes]``, where `lanes` is a constant."""
+    """``table[row, column : column + lanes]``, where `lanes` is a constant, or a vector of that length."""
+    count = lanes.lanes if isinstance(lanes, _Vector) else getattr(lanes, "literal_value", 0)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, lanes.literal_value), align=4)
+        return builder.load(_address(context, builder, signature, arguments, count), align=4)
 
-    if not (_is_table(table) and isinstance(lanes, types.IntegerLiteral)):
-        return None
-    return _Vector(lanes.literal_value)(table, row, column, lanes), generate
+    return (_Vector(count)(table, row, column, lanes), generate) if _is_table(table) and count else None
 
 
 def _store(typing: Any, table: Any, row: Any, column: Any, vector: Any) -> Any:
@@ -141,7 +140,7 @@ def _define(instruction: str, *operators: Any) -> None:
         return None
 
     for symbol in operators:
-        overload(symbol)(choose)
+        overload(symbol, strict=False)(choose)
 
 
 _define("fadd", operator.add, operator.iadd)

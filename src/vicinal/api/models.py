@@ -65,3 +65,12 @@ def load(path: PathLike) -> Any:
         return estimator._restore(state)
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise damaged(path) from error
+
+
+def load_node_classifier(path: PathLike) -> NodeClassifier:
+    model = load(path)
+    if not isinstance(model, NodeClassifier):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}. Use it with `vicinal graphs|trees|sequences predict`."
+        )
+    return model

@@ -1,7 +1,7 @@
 """The contract of every estimator that labels the nodes of a network."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,9 @@ from vicinal.arrays import Array, Floats, Indices, Progress
 from vicinal.encoding import ColumnEncoder, Features
 from vicinal.errors import InputError
 from vicinal.estimator import Estimator
+from vicinal.evaluation.assessment import Assessment, assess
+from vicinal.evaluation.folds import plan_folds
+from vicinal.evaluation.validation import Validation, decide
 from vicinal.network import BLANK, Network
 from vicinal.storage import State
 
@@ -20,6 +23,11 @@ class NodeClassifier(Estimator):
 
     Parameters
     ----------
+    balanced : bool, default=False
+        Choose labels as if all classes were equally common, which finds more of the rare ones. The probabilities
+        stay as they are.
+    validate_by : str, optional
+        Estimate the accuracy by holding out whole groups of this column, or its latest dates.
     random_state : int or None, default=0
         Seeds every random choice. None is the same as 0.
     n_jobs : int or None, default=None
@@ -29,14 +37,22 @@ class NodeClassifier(Estimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         Labels as spelt in the node table.
+    assessment_ : Assessment or None
+        How the model did on held-out labels, if that was measured.
     """
 
+    balanced: bool = False
+    validate_by: str | None = None
     random_state: int | None = 0
     n_jobs: int | None = None
 
     def fit(self, network: Network, *, progress: Progress | None = None) -> Self:
         """Learn from the nodes whose label is known."""
         check_labels(network)
+        if self._seed < 0:
+            raise InputError(f"The seed must be at least 0, not {self._seed}.")
+        self.assessment_: Assessment | None = None
+        self.class_counts_ = np.bincount(network.labels[network.known], minlength=len(network.classes))
         self.classes_: Array = np.array(network.classes, dtype=object)
         self.id_name_, self.target_name_ = network.id_name, network.target_name
         self.encoder_ = ColumnEncoder.fit(network.columns, network.matrix)
@@ -50,8 +66,32 @@ class NodeClassifier(Estimator):
 
     def predict(self, network: Network) -> Array:
         """Return the most probable class of every node."""
-        best = self.predict_proba(network).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        return np.asarray(self.classes_[self._decide(self.predict_proba(network))])
+
+    def _fit_validated(self, network: Network, progress: Progress) -> Validation:
+        """Fit, and also predict each known label with a copy of the model that never saw it."""
+        self.fit(network)
+        folds = plan_folds(network, seed=self._seed, validate_by=self.validate_by)
+        probabilities = self.predict_proba(network).copy()
+        for k in range(folds.n_folds):
+            progress("Predicting held-out labels", (k + 1) / (folds.n_folds + 1))
+            held = folds.hidden(k)
+            visible = network.hiding(held)
+            present = np.unique(visible.labels[visible.known])
+            if len(present) == 1:
+                probabilities[held] = np.arange(len(self.classes_)) == present[0]
+            else:
+                probabilities[held] = replace(self).fit(visible).predict_proba(visible)[held]
+        validation = Validation(network, probabilities, self._decide(probabilities), folds, folds.judged)
+        self.assessment_ = assess(validation)
+        return validation
+
+    def _decide(self, probabilities: Floats) -> Indices:
+        return decide(probabilities, self.class_counts_ if self.balanced else None)
+
+    def _repr_html_(self) -> str | None:
+        assessment = getattr(self, "assessment_", None)
+        return assessment and assessment.html(type(self).__name__, self.classes_.tolist())
 
     @abstractmethod
     def _fit(self, network: Network, features: Features, progress: Progress) -> None: ...
@@ -80,13 +120,17 @@ class NodeClassifier(Estimator):
             "classes": self.classes_.tolist(),
             "id_name": self.id_name_,
             "target_name": self.target_name_,
+            "class_counts": self.class_counts_,
             "encoder": self.encoder_.state(),
+            "assessment": self.assessment_ and self.assessment_.state(),
         }
 
     def _set_state(self, state: State) -> None:
         self.classes_ = np.array(state["classes"], dtype=object)
         self.id_name_, self.target_name_ = state["id_name"], state["target_name"]
         self.encoder_ = ColumnEncoder.from_state(state["encoder"])
+        self.class_counts_ = state["class_counts"]
+        self.assessment_ = state["assessment"] and Assessment.from_state(state["assessment"])
 
 
 def check_labels(network: Network) -> None:

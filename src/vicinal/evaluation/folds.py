@@ -58,13 +58,13 @@ def plan_folds(
     rng = np.random.default_rng([seed, 0xF01D])
     if validate_by is not None:
         return _by_column(network, validate_by, n_folds, rng)
-    scattered = Folds(_stratified(network.labels, n_folds, rng), "scattered")
+    scattered = Folds(stratified_folds(network.labels, n_folds, rng), "scattered")
     adjacency = network.adjacency() if adjacency is None else adjacency
     known, linked = network.known, np.diff(adjacency.indptr) > 0
-    if not (linked & ~known).any() or not (linked & known).any():
+    if not (linked & network.blank).any() or not (linked & known).any():
         return scattered
     exposure = _labelled_share(adjacency, known)
-    wanted, usual = exposure[linked & ~known], exposure[linked & known]
+    wanted, usual = exposure[linked & network.blank], exposure[linked & known]
     noise = np.sqrt(usual.var() / len(usual) + usual.var() / len(wanted))
     if wanted.mean() > _SCATTERED * usual.mean() or usual.mean() - wanted.mean() < 3 * noise:
         return scattered
@@ -82,7 +82,7 @@ def _labelled_share(adjacency: Sparse, visible: Mask) -> Array:
     return np.asarray((adjacency @ visible.astype(np.float32)) / adjacency.sum(axis=1).clip(1e-30))
 
 
-def _stratified(labels: Indices, n_folds: int, rng: np.random.Generator) -> Indices:
+def stratified_folds(labels: Indices, n_folds: int, rng: np.random.Generator) -> Indices:
     """Deal out each class in turn. Classes go in order of first appearance, so that their names do not matter."""
     shuffled = rng.permutation(np.flatnonzero(labels >= 0))
     _, first, code = np.unique(labels[shuffled], return_index=True, return_inverse=True)

@@ -1,0 +1,155 @@
+"""The main job in one call."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from vicinal.api.models import make_classifier
+from vicinal.api.outcome import Outcome
+from vicinal.arrays import Progress
+from vicinal.collective.base import NodeClassifier
+from vicinal.errors import InputError
+from vicinal.evaluation import review
+from vicinal.evaluation.assessment import check_share
+from vicinal.files import PathLike, check_outputs
+from vicinal.network import Network
+from vicinal.tables.reader import read_network
+from vicinal.tables.table import Source
+from vicinal.tables.writer import check_writable, like, write_table
+
+_ROWS_TO_LABEL_NEXT = 500
+
+
+def classify(
+    nodes: Source,
+    edges: Source | None = None,
+    *,
+    target: str,
+    method: str = "auto",
+    effort: str = "normal",
+    balanced: bool = False,
+    validate_by: str | None = None,
+    coverage: float | None = None,
+    min_confidence: float | None = None,
+    save: PathLike | None = None,
+    report: PathLike | None = None,
+    suspect_labels: PathLike | None = None,
+    label_next: PathLike | None = None,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Any:
+    """Fill in the blank labels of a node table.
+
+    Parameters
+    ----------
+    nodes, edges, target, **reading
+        As in `read_network`.
+    method : str, default="auto"
+    effort : {"quick", "normal", "thorough"}, default="normal"
+    balanced : bool, default=False
+        Choose labels as if all classes were equally common.
+    validate_by : str, optional
+        Hold out whole groups of this column, or its latest dates.
+    coverage : float, optional
+        Add a column `label_set` that holds the true class for this share of rows.
+    min_confidence : float, optional
+        Leave rows blank whose confidence is lower.
+    save, report, suspect_labels, label_next : path, optional
+        Where to write the model, the HTML report, the given labels that are probably wrong, and the blank rows that
+        would be most useful to label.
+    random_state : int, default=0
+    n_jobs : int, optional
+        Threads to use; by default, all cores.
+    progress : callable, optional
+        Called with the name of a stage and the share of the job that is done.
+
+    Returns
+    -------
+    A frame of the same kind as `nodes`, or a Polars one for a path, with a row for each node: its id, its label,
+    `status`, `confidence` and `p_<class>`.
+    """
+    extras = Extras(save, report, suspect_labels, label_next)
+    extras.check(None, nodes, edges)
+    model = prepare(
+        method,
+        effort,
+        coverage,
+        min_confidence,
+        balanced=balanced,
+        validate_by=validate_by,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    network = read_network(nodes, edges, target=target, **reading)
+    outcome = Outcome.of_training(model, network, coverage, min_confidence, progress or (lambda stage, done: None))
+    extras.write(outcome)
+    return like(_typed_as_given(outcome.table(), nodes), nodes)
+
+
+def prepare(
+    method: str, effort: str, coverage: float | None, min_confidence: float | None, **params: Any
+) -> NodeClassifier:
+    """The unfitted model, once the settings are known to be sound."""
+    check_share("--coverage", coverage)
+    check_share("--min-confidence", min_confidence)
+    model = make_classifier(method, **params)
+    if effort != "normal" and "effort" not in model.get_params():
+        raise InputError(f"--effort does not apply to --method {method}. Leave it out.")
+    return model if effort == "normal" else model.set_params(effort=effort)
+
+
+def read_for(model: NodeClassifier, nodes: Source, edges: Source | None, **reading: Any) -> Network:
+    """Read tables as those were read that `model` was trained on. They may lack the target."""
+    columns = model.encoder_.kinds | reading.pop("columns", {})
+    return read_network(nodes, edges, target=model.target_name_, target_optional=True, columns=columns, **reading)
+
+
+@dataclass(frozen=True)
+class Extras:
+    """The files that a run may write beside the predictions."""
+
+    save: PathLike | None
+    report: PathLike | None
+    suspect_labels: PathLike | None
+    label_next: PathLike | None
+
+    def check(self, out: PathLike | None, *sources: Source | None) -> None:
+        check_outputs(
+            [out, *vars(self).values()], [source for source in sources if isinstance(source, str | os.PathLike)]
+        )
+        for table in (out, self.suspect_labels, self.label_next):
+            check_writable(table)
+
+    def write(self, outcome: Outcome) -> None:
+        validation = outcome.validation
+        assert validation is not None
+        if self.save:
+            outcome.model.save(self.save)
+        if self.suspect_labels:
+            write_table(review.suspect_labels(validation), self.suspect_labels)
+        if self.label_next:
+            write_table(review.label_next(validation, _ROWS_TO_LABEL_NEXT), self.label_next)
+        if self.report:
+            from vicinal.report import write_report
+
+            write_report(self.report, outcome.model, validation, outcome.counts(), outcome.warnings)
+
+
+def _typed_as_given(table: pl.DataFrame, nodes: Source) -> pl.DataFrame:
+    """Give ids and labels the types that they had in the user's frame, so that the two can be joined."""
+    frame = nw.from_native(nodes, pass_through=True)
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        return table
+    schema = frame.collect_schema()
+    for name in table.columns[:2]:
+        given = schema.get(name)
+        if given == nw.Boolean:
+            table = table.with_columns(pl.col(name).str.to_lowercase() == "true")
+        elif given is not None and (given.is_integer() or given.is_float()):
+            table = table.with_columns(pl.col(name).cast(getattr(pl, type(given).__name__)))
+    return table

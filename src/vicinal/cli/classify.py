@@ -1,0 +1,89 @@
+"""vicinal classify"""
+
+from pathlib import Path
+from typing import Literal
+
+from vicinal.cli.console import progress_bar
+from vicinal.cli.filling import Switch, deliver, introduce, limit_polars, mention
+from vicinal.cli.options import TableOptions
+
+
+def classify(
+    nodes: Path,
+    edges: Path | None = None,
+    /,
+    *,
+    target: str,
+    out: Path | None = None,
+    save: Path | None = None,
+    report: Path | None = None,
+    suspect_labels: Path | None = None,
+    label_next: Path | None = None,
+    json: Switch = False,
+    method: str = "auto",
+    effort: Literal["quick", "normal", "thorough"] = "normal",
+    balanced: Switch = False,
+    validate_by: str | None = None,
+    coverage: float | None = None,
+    min_confidence: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    tables: TableOptions | None = None,
+) -> None:
+    """Fill in the blank labels of a node table.
+
+    Parameters
+    ----------
+    nodes
+        The table of things, with some labels.
+    edges
+        The table of links between them.
+    target
+        The column of labels.
+    out
+        Write the predictions to this CSV, TSV, Parquet or xlsx file, and not to standard output.
+    save
+        Save the model to this file, for `vicinal predict` and `vicinal explain`.
+    report
+        Write a report to this HTML file.
+    suspect_labels
+        Write the given labels that are probably wrong to this table.
+    label_next
+        Write the blank rows that would be most useful to label to this table.
+    json
+        Print the summary as one JSON object.
+    method
+        auto, rncc, logistic, naive-bayes, ica-lr, ica-nb, gibbs-lr, gibbs-nb, belief-propagation, mean-field,
+        label-propagation, gnn or lgnn.
+    effort
+        How much time to spend on accuracy.
+    balanced
+        Choose labels as if all classes were equally common, to find more of the rare ones.
+    validate_by
+        Estimate the accuracy by holding out whole groups of this column, or its latest dates.
+    coverage
+        Add label sets that hold the true class for this share of rows, such as 0.9.
+    min_confidence
+        Leave rows blank whose confidence is lower, such as 0.8.
+    seed
+        Seeds every random choice.
+    threads
+        Threads to use. By default, all cores.
+    """
+    limit_polars(threads)
+    from vicinal.api.classifying import Extras, prepare
+    from vicinal.api.outcome import Outcome
+    from vicinal.tables.reader import read_network
+
+    extras = Extras(save, report, suspect_labels, label_next)
+    extras.check(out, nodes, edges)
+    settings = {"balanced": balanced, "validate_by": validate_by, "random_state": seed, "n_jobs": threads}
+    model = prepare(method.lower(), effort, coverage, min_confidence, **settings)
+    network = read_network(nodes, edges, target=target, **(tables or TableOptions()).keywords())
+    introduce(network, out)
+    with progress_bar() as progress:
+        outcome = Outcome.of_training(model, network, coverage, min_confidence, progress)
+        progress("Writing", 0.98)
+        extras.write(outcome)
+    deliver(outcome, out, json)
+    mention(out, save, report, suspect_labels, label_next)

@@ -1,0 +1,188 @@
+"""The layer of boosted trees: one forest per fold, grown in step and stopped together."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from vicinal.arrays import Array, Floats, Mask
+from vicinal.collective.default import trees
+from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.layer import Correction, mixed_loss
+from vicinal.collective.default.problem import Problem
+from vicinal.collective.default.profiles import commonest_outputs, label_profile, static_profile, telling_columns
+from vicinal.collective.default.trees import LANES, N_BINS, Bins, Forest
+
+_DEPTH = 6
+_DAMPING = np.float32(3)
+_ROW_SHARE = 0.7
+_MAX_CANDIDATES = 16
+_GAIN_NOISE = 0.3
+# Trees start from this share of layer 1's logits. From all of them they learn too little, and from none too slowly.
+_HEAD_START = 0.5
+_TREES_PER_CHECK = 10
+_PATIENCE = 3
+_IMPROVEMENT = 0.001
+_MAX_LEARNING_ROWS, _MAX_CHECKING_ROWS, _EDGE_ROWS = 40_000, 5_000, 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One fold's forest, and how its features are made."""
+
+    columns: Array
+    static_edges: Floats
+    outputs: Array
+    rate: Floats
+    label_edges: Floats
+    forest: Forest
+
+    def label_bins(self, graph: Graph, targets: Floats, visible: Mask) -> Bins:
+        return trees.binned(label_profile(graph, targets[:, self.outputs] - self.rate, visible), self.label_edges)
+
+
+@dataclass(frozen=True, eq=False)
+class Boosting:
+    members: list[Member]
+
+    @classmethod
+    def fit(
+        cls, problem: Problem, logits: Floats, *, rate: float, max_trees: int, links: bool = True
+    ) -> tuple[Self, Correction]:
+        """Learn what the out-of-fold `logits` missed. Without `links`, trees see a node's own columns alone."""
+        workers, static = problem.graph.workers, _StaticBins(problem, links)
+        growers = [_Grower(problem, k, static, logits, rate, max_trees) for k in range(problem.n_folds)]
+        rows = np.concatenate([grower.checked for grower in growers])
+        fold, base, targets = problem.fold[rows], logits[rows], problem.targets[rows]
+        losses: list[Array] = []
+        while True:
+            output = np.vstack([grower.output() for grower in growers])
+            losses.append(np.bincount(fold, mixed_loss(base, output, problem.prior, targets, problem.objective)))
+            totals = np.sum(losses, axis=1)
+            stalled = (
+                len(totals) > _PATIENCE and totals[-_PATIENCE:].min() > (1 - _IMPROVEMENT) * totals[:-_PATIENCE].min()
+            )
+            if stalled or len(totals) * _TREES_PER_CHECK > max_trees:
+                break
+            workers.map(_Grower.grow, growers)
+        # A fold's own labels have no say in how many trees predict it.
+        counts = _TREES_PER_CHECK * (totals[:, None] - np.array(losses)).argmin(axis=0)
+        parts = [grower.held_out(count) for grower, count in zip(growers, counts, strict=True)]
+        correction = Correction(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+        return cls([grower.member(_TREES_PER_CHECK * int(totals.argmin())) for grower in growers]), correction
+
+    def correction(self, graph: Graph, targets: Floats, visible: Mask) -> Floats:
+        total, bins, previous = np.zeros_like(targets), np.empty((0, 0), np.uint8), None
+        for member in self.members:
+            n_static = len(member.static_edges)
+            if previous is None or not np.array_equal(member.columns, previous.columns):
+                bins = np.empty((n_static + len(member.label_edges), graph.n_nodes), np.uint8)
+                _fill(bins, static_profile(graph, member.columns, links=True), member.static_edges)
+            bins[n_static:], previous = member.label_bins(graph, targets, visible), member
+            total += member.forest.logits(bins, graph.workers)
+        return total / np.float32(len(self.members))
+
+
+def _fill(bins: Bins, blocks: Iterable[Floats], edges: Floats) -> None:
+    start = 0
+    for block in blocks:
+        stop = start + block.shape[1]
+        bins[start:stop], start = trees.binned(block, edges[start:stop]), stop
+
+
+class _StaticBins:
+    """The binned static profile of the labelled nodes, which folds share if they chose the same columns."""
+
+    def __init__(self, problem: Problem, links: bool) -> None:
+        self._problem, self.links = problem, links
+        self._made: dict[bytes, tuple[Floats, Bins]] = {}
+        self.position = problem.known.cumsum() - 1
+        """A labelled node's column in the bins."""
+
+    def of(self, columns: Array) -> tuple[Floats, Bins]:
+        problem = self._problem
+        if columns.tobytes() not in self._made:
+            sample, edges, bins = problem.sample(problem.known, _EDGE_ROWS), [], []
+            for block in static_profile(problem.graph, columns, links=self.links):
+                edges.append(trees.bin_edges(block[sample]))
+                bins.append(trees.binned(block[problem.known], edges[-1]))
+            self._made[columns.tobytes()] = np.vstack(edges), np.vstack(bins)
+        return self._made[columns.tobytes()]
+
+
+class _Grower:
+    """The forest of one fold while it grows. That fold's labels reach none of its features or splits."""
+
+    def __init__(self, problem: Problem, k: int, static: _StaticBins, logits: Floats, rate: float, most: int) -> None:
+        graph, visible, n_outputs = problem.graph, problem.visible(k), problem.targets.shape[1]
+        self._problem, self._rate, self._rng = problem, rate, problem.rng(1, k)
+        learned = problem.sample(visible, _MAX_LEARNING_ROWS)
+        self._held, self.checked = (
+            np.flatnonzero(problem.fold == k),
+            problem.sample(problem.fold == k, _MAX_CHECKING_ROWS),
+        )
+        self._targets = problem.targets[learned]
+        columns, outputs = telling_columns(graph, learned, self._targets), commonest_outputs(self._targets)
+        base_rate = problem.views(np.array([k])).rate[0]
+        static_edges, static_bins = static.of(columns)
+        near = np.empty((graph.n_nodes, 0), np.float32)
+        if static.links:
+            near = label_profile(graph, problem.targets[:, outputs] - base_rate[outputs], visible)
+        label_edges = trees.bin_edges(near[learned[:: -(-len(learned) // _EDGE_ROWS)]])
+
+        def bins(rows: Array) -> Bins:
+            return np.vstack([static_bins.take(static.position[rows], axis=1), trees.binned(near[rows], label_edges)])
+
+        rows = np.r_[learned, self.checked]
+        self._bins, self._held_bins = bins(rows), bins(self._held)
+        self._start = _HEAD_START * logits[rows] + (1 - _HEAD_START) * problem.objective.link(base_rate)
+        self._logits, self._n_trees = self._start.copy(), 0
+        splits = (np.zeros((most, _DEPTH), np.int32) for _ in range(2))
+        forest = Forest(*splits, np.zeros((most, 1 << _DEPTH, n_outputs), np.float32))
+        self._member = Member(columns, static_edges, outputs, base_rate[outputs], label_edges, forest)
+
+    def grow(self) -> None:
+        objective, forest, rng = self._problem.objective, self._member.forest, self._rng
+        (n_rows, n_outputs), n_features = self._targets.shape, len(self._bins)
+        statistics, leaf = np.zeros((n_rows, LANES), np.float32), np.empty(len(self._logits), np.int32)
+        histogram = np.empty((N_BINS << _DEPTH, LANES), np.float32)
+        shape = (_DEPTH, int(np.clip(n_features // 5, 4, _MAX_CANDIDATES)))
+        for tree in range(self._n_trees, self._n_trees + _TREES_PER_CHECK):
+            mean = objective.mean(self._logits[:n_rows])
+            drawn = np.repeat(rng.random(n_rows, np.float32) < _ROW_SHARE, n_outputs).reshape(mean.shape)
+            gradient, curvature = (mean - self._targets) * drawn, objective.curvature(mean) * drawn
+            if n_outputs < LANES:
+                statistics[:, :n_outputs] = gradient
+            else:  # Splits are chosen on a random sketch of the gradient; leaves still get all of it.
+                statistics[:, :-1] = gradient @ rng.standard_normal((n_outputs, LANES - 1), np.float32)
+            statistics[:, -1] = curvature @ np.full(n_outputs, 1 / n_outputs, np.float32)
+            candidates = rng.integers(0, n_features, shape, np.int32)
+            noise = np.exp(_GAIN_NOISE * rng.standard_normal(shape, np.float32))
+            trees.grow(
+                self._bins,
+                statistics,
+                candidates,
+                noise,
+                _DAMPING,
+                histogram,
+                forest.feature[tree],
+                forest.cut[tree],
+                leaf,
+            )
+            trees.newton_leaves(leaf, gradient, curvature, _DAMPING, self._rate, forest.leaves[tree], self._logits)
+        self._n_trees += _TREES_PER_CHECK
+
+    def output(self) -> Floats:
+        """The sum of the trees so far, for the rows `checked`."""
+        return (self._logits - self._start)[len(self._targets) :]
+
+    def member(self, n_trees: int) -> Member:
+        return replace(self._member, forest=self._member.forest.first(n_trees))
+
+    def held_out(self, n_trees: int) -> tuple[Array, Floats, Floats]:
+        member, workers = self.member(n_trees), self._problem.graph.workers
+        unlabelled = self._held_bins.copy()
+        no_labels = np.zeros((1, len(member.label_edges)), np.float32)
+        unlabelled[len(member.static_edges) :] = trees.binned(no_labels, member.label_edges)
+        return self._held, member.forest.logits(self._held_bins, workers), member.forest.logits(unlabelled, workers)

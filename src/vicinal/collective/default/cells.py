@@ -1,0 +1,82 @@
+"""The element-wise steps of the unrolled RNCC, forwards and backwards, one node's state per vector.
+
+A layer of memory cells has ``2 * WIDTH`` inputs per node, the contents `c` then the gates `i`, and gives
+``c * sigmoid(i)``. Each kernel is serial over the rows that it is given.
+"""
+
+import numpy as np
+
+from vicinal.arrays import Floats
+from vicinal.compiled import kernel
+from vicinal.simd import clamp, load, store, total
+
+WIDTH = 32
+NORM_EPSILON = 1e-5
+# Dropout masks are windows, at hashed positions, into one short random row that stays in the cache.
+MASK_POSITIONS = 4096
+
+
+@kernel
+def sigmoid(x: Floats) -> Floats:
+    """Within 6e-5 of the logistic function. A Pade approximant vectorises, and `exp` does not."""
+    half = clamp(x * 0.5, 4.97)
+    square = half * half
+    numerator = half * (135135.0 + square * (17325.0 + square * (378.0 + square)))
+    return 0.5 + 0.5 * numerator / (135135.0 + square * (62370.0 + square * (3150.0 + square * 28.0)))
+
+
+@kernel
+def _mask(masks: Floats, key: int) -> Floats:
+    mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    return load(masks, 0, (mixed >> np.uint64(40)) % np.uint64(MASK_POSITIONS), WIDTH)
+
+
+@kernel
+def drop(values: Floats, masks: Floats, key: int) -> None:
+    for row in range(len(values)):
+        store(values, row, 0, load(values, row, 0, WIDTH) * _mask(masks, key + row))
+
+
+@kernel
+def normalise(state: Floats, out: Floats, gain: Floats) -> None:
+    """Layer normalisation into the first columns of `out`. `gain` keeps one over each row's deviation."""
+    for row in range(len(state)):
+        value = load(state, row, 0, WIDTH)
+        value = value - total(value) / WIDTH
+        gain[row] = 1 / np.sqrt(total(value * value) / WIDTH + np.float32(NORM_EPSILON))
+        store(out, row, 0, value * gain[row])
+
+
+@kernel
+def normalise_back(normal: Floats, gain: Floats, d_normal: Floats, d_more: Floats, d_state: Floats) -> None:
+    """Add to `d_state`. The gradient in the normalised state is `d_normal` plus the first columns of `d_more`."""
+    for row in range(len(d_state)):
+        value, d_value = load(normal, row, 0, WIDTH), load(d_normal, row, 0, WIDTH) + load(d_more, row, 0, WIDTH)
+        d_value = d_value - total(d_value) / WIDTH - value * (total(d_value * value) / WIDTH)
+        store(d_state, row, 0, load(d_state, row, 0, WIDTH) + d_value * gain[row])
+
+
+@kernel
+def fire(cells: Floats, fixed: Floats, masks: Floats, key: int, out: Floats, keep: bool) -> None:
+    """Gate ``cells + fixed`` into `out`, on top of it if `keep`. `cells` is left holding contents and gate values."""
+    for row in range(len(cells)):
+        content = load(cells, row, 0, WIDTH) + load(fixed, row, 0, WIDTH)
+        gate = sigmoid(load(cells, row, WIDTH, WIDTH) + load(fixed, row, WIDTH, WIDTH))
+        store(cells, row, 0, content)
+        store(cells, row, WIDTH, gate)
+        value = content * gate * _mask(masks, key + row)
+        store(out, row, 0, value + load(out, row, 0, WIDTH) if keep else value)
+
+
+@kernel
+def fire_back(cells: Floats, d_out: Floats, masks: Floats, key: int, d_fixed: Floats) -> None:
+    """Replace what `fire` left in `cells` by the gradient in its inputs, and add that to `d_fixed`."""
+    for row in range(len(cells)):
+        gate = load(cells, row, WIDTH, WIDTH)
+        d_content = load(d_out, row, 0, WIDTH) * _mask(masks, key + row) * gate
+        d_gate = d_content * load(cells, row, 0, WIDTH) * (1.0 - gate)
+        store(cells, row, 0, d_content)
+        store(cells, row, WIDTH, d_gate)
+        store(d_fixed, row, 0, load(d_fixed, row, 0, WIDTH) + d_content)
+        store(d_fixed, row, WIDTH, load(d_fixed, row, WIDTH, WIDTH) + d_gate)

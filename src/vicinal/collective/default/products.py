@@ -1,0 +1,107 @@
+"""Sparse times dense: the one operation that spreading, linear models and neighbour aggregation rest on."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+
+from vicinal.arrays import Array, Floats, Indices, Offsets, Sparse
+from vicinal.compiled import Workers, kernel
+from vicinal.simd import load, prefetch, store, zeros
+
+# Work for one task: large enough to hide the hand-over to a thread, which takes about 50 microseconds.
+_ENTRIES_PER_TASK = 100_000
+_PREFETCH_DISTANCE = 12
+
+CSR = tuple[Offsets, Indices, Floats]
+
+
+class Operator:
+    """A fixed sparse matrix, multiplied in blocks of rows that hold about equally many entries."""
+
+    def __init__(self, matrix: Sparse, workers: Workers, *, symmetric: bool = False) -> None:
+        self.matrix, self._workers, self._symmetric = matrix, workers, symmetric
+        self._arrays = csr_arrays(matrix)
+        cuts = np.searchsorted(matrix.indptr, np.arange(_ENTRIES_PER_TASK, matrix.nnz, _ENTRIES_PER_TASK))
+        self._blocks = [slice(*ends) for ends in pairwise([0, *cuts.tolist(), matrix.shape[0]])]
+
+    @property
+    def T(self) -> "Operator":
+        return self if self._symmetric else self._transposed
+
+    @cached_property
+    def _transposed(self) -> "Operator":
+        return Operator(self.matrix.T.tocsr(), self._workers)
+
+    def rows(self, rows: Array) -> "Operator":
+        return Operator(self.matrix[rows], self._workers)
+
+    def __matmul__(self, dense: Floats) -> Floats:
+        """The product along the first axis of `dense`, which may have any number of further axes."""
+        if len(dense) != self.matrix.shape[1]:
+            raise ValueError(f"cannot multiply {self.matrix.shape} by {dense.shape}")
+        width = int(np.prod(dense.shape[1:]))
+        flat = np.require(dense, np.float32, ["C", "W"]).reshape(len(dense), width)
+        out = np.empty((self.matrix.shape[0], width), np.float32)
+        self._workers.map(lambda rows: multiply(self._arrays, rows, flat, out[rows]), self._blocks)
+        return out.reshape(len(out), *dense.shape[1:])
+
+
+def csr_arrays(matrix: Sparse) -> CSR:
+    """The arrays of `matrix` in the one set of types that kernels are compiled for."""
+    return (
+        np.require(matrix.indptr, np.int64, ["C", "W"]),
+        np.require(matrix.indices, np.int32, ["C", "W"]),
+        np.require(matrix.data, np.float32, ["C", "W"]),
+    )
+
+
+def rescaled(matrix: Sparse, rows: Array, columns: "Array | None" = None) -> Sparse:
+    """`matrix` with each entry times the factor of its row and of its column. The pattern is shared."""
+    data = np.repeat(rows.astype(np.float32), np.diff(matrix.indptr))
+    data *= matrix.data
+    if columns is not None:
+        data *= columns.astype(np.float32)[matrix.indices]
+    return sp.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def inverse(totals: Array) -> Floats:
+    """One over each total, and zero for none."""
+    return np.asarray((totals > 0) / np.maximum(totals, 1e-30), np.float32)
+
+
+def multiply(matrix: CSR, rows: slice, dense: Floats, out: Floats, offset: int = 0) -> None:
+    """Write ``matrix[rows] @ dense`` to `out`, from its column `offset` on."""
+    indptr, indices, values = matrix
+    _multiply(indptr[rows.start : rows.stop + 1], indices, values, dense, out, offset)
+
+
+@kernel
+def _multiply(indptr: Offsets, indices: Indices, values: Floats, dense: Floats, out: Floats, offset: int) -> None:
+    width = dense.shape[1]
+    if width >= 32:
+        _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(32), 32)
+    elif width >= 8:
+        _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(8), 8)
+    elif width >= 2:
+        _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(2), 2)
+    elif width == 1:
+        _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(1), 1)
+
+
+@kernel
+def _multiply_lanes(
+    indptr: Offsets, indices: Indices, values: Floats, dense: Floats, out: Floats, offset: int, zero: Floats, lanes: int
+) -> None:
+    width, last = dense.shape[1], len(indices) - 1
+    for row in range(len(indptr) - 1):
+        for chunk in range(0, width, lanes):
+            column = min(chunk, width - lanes)  # The last chunk overlaps the one before, so nothing is padded.
+            sums = zero
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                ahead = indices[np.uint64(min(np.int64(entry) + _PREFETCH_DISTANCE, last))]
+                prefetch(dense, ahead, column)
+                prefetch(dense, ahead, column + lanes // 2)
+                sums = sums + values[entry] * load(dense, indices[entry], column, zero)
+            store(out, row, offset + column, sums)

@@ -1,0 +1,68 @@
+"""What trees are told of a node: its columns and degrees, their means around it, and the labels near it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vicinal.arrays import Array, Floats, Mask
+from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.products import inverse
+
+_MAX_DENSE = 48
+_MAX_SPARSE = 24
+_MAX_OUTPUTS = 8
+# Far means vary slowly, so they tell trees which region a node is in, without being tied to one graph.
+_DISTANCES = (1, 2, 5)
+
+
+def telling_columns(graph: Graph, rows: Array, targets: Floats) -> Array:
+    """Positions, dense ones first, of the features that are most correlated with the `targets` of `rows`."""
+    dense, sparse = graph.features.dense[rows], graph.features.sparse[rows]
+    centred = targets - targets.mean(axis=0)
+    by_dense = np.square(dense.T @ centred).sum(axis=1)
+    by_sparse = np.square(sparse.T @ centred).sum(axis=1) * inverse(sparse.power(2).sum(axis=0))
+    best_dense, best_sparse = (np.argsort(-strength, kind="stable") for strength in (by_dense, by_sparse))
+    return np.r_[np.sort(best_dense[:_MAX_DENSE]), dense.shape[1] + np.sort(best_sparse[:_MAX_SPARSE])]
+
+
+def commonest_outputs(targets: Floats) -> Array:
+    """The outputs whose neighbour means are worth a feature. Of two classes, one says it all."""
+    order = np.argsort(-targets.sum(axis=0), kind="stable")
+    return order[: 1 if len(order) == 2 else _MAX_OUTPUTS]
+
+
+def static_profile(graph: Graph, columns: Array, *, links: bool) -> Iterator[Floats]:
+    """Yield blocks of features that need no labels, one row per node."""
+    dense, sparse = graph.features.dense, graph.features.sparse
+    is_dense = columns < dense.shape[1]
+    own = [dense[:, columns[is_dense]], sparse[:, columns[~is_dense] - dense.shape[1]].toarray()]
+    if not links:
+        yield np.hstack(own)
+        return
+    near = np.hstack([*own, graph.degrees])
+    del own
+    yield near
+    if len(graph.relations) > 1:
+        yield from (mean @ near for mean in graph.relation_means)
+    for distance in range(1, max(_DISTANCES) + 1):
+        near = graph.mean @ near
+        if distance in _DISTANCES:
+            yield near
+    degree = graph.degrees[:, :1]
+    yield graph.mean @ np.square(degree) - np.square(graph.mean @ degree)
+
+
+def label_profile(graph: Graph, surprise: Floats, visible: Mask) -> Floats:
+    """How many visible labels are near each node, and their mean `surprise`: the target less its base rate.
+
+    All zero if there are none. A node's own label is left out, so training rows look like those to be predicted.
+    """
+    seen = np.column_stack([surprise, np.ones(len(surprise), np.float32)]) * visible[:, None]
+    sums, near = graph.sum @ seen, graph.mean @ seen
+    # Walks of two links that come back home are taken out, and rounding removes the trace that this leaves.
+    far = (graph.mean @ near - graph.returning[:, None] * seen).round(4)
+    around = [(sums, 1.0), (far, 0.01), (graph.spread @ seen, 0.05)]
+    if len(graph.relations) > 1:
+        around += [(mean @ seen, 0.05) for mean in graph.relation_means]
+    shares = [part[:, :-1] / (part[:, -1:] + doubt) for part, doubt in around]
+    return np.hstack([sums, near[:, -1:], *shares], dtype=np.float32)

@@ -1,0 +1,183 @@
+"""The scores of layer 1: for each node and class, what its columns and the labels around it suggest.
+
+Several folds are computed side by side, as (n_nodes, n_folds, n_outputs) arrays in which each fold sees only its
+own visible labels.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from vicinal.arrays import Array, Floats, Mask
+from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.linear import Design, fit_linear
+from vicinal.collective.default.objective import NUMBERS, Objective
+from vicinal.collective.default.products import Operator
+
+_WALK_STEPS = 10
+# More labels than this add time but no accuracy to a linear model with few weights.
+_ROWS_PER_WEIGHT = 20
+_MIN_LINEAR_ROWS = 50_000
+
+
+class Needs(IntEnum):
+    """What a score depends on. Each level includes those below."""
+
+    COLUMNS = 0
+    LINKS = 1
+    LABELS = 2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A linear model: what it needs, whether it is a plain ridge regression, and its regularisation."""
+
+    needs: Needs
+    ridge: bool
+    penalty: float
+    steps: int
+
+
+RECIPES = {
+    "cautious": Recipe(Needs.COLUMNS, True, 10.0, 5),
+    "ridge": Recipe(Needs.COLUMNS, True, 1.5, 8),
+    "logistic": Recipe(Needs.COLUMNS, False, 0.1, 12),
+    "presence": Recipe(Needs.COLUMNS, False, 0.03, 15),
+    "smoothed": Recipe(Needs.LINKS, False, 0.03, 12),
+    "neighbours": Recipe(Needs.LINKS, True, 1.5, 10),
+    "role": Recipe(Needs.LINKS, False, 1.0, 15),
+}
+_SPECTRAL = Recipe(Needs.LABELS, False, 0.1, 15)
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """The labels as each of several folds sees them."""
+
+    targets: Floats
+    """(n_nodes, n_outputs), zero where unknown."""
+    visible: Mask
+    """(n_nodes, n_folds)"""
+    rate: Floats
+    """(n_folds, n_outputs), the mean target."""
+    objective: Objective
+    weight: Floats
+    """(n_folds,), what one label counts for."""
+
+    @cached_property
+    def seen(self) -> Floats:
+        return self.visible * self.weight
+
+    def fit(self, design: Design, recipe: Recipe) -> Floats:
+        rows = np.flatnonzero(self.visible.any(axis=1))
+        width = design.dense.shape[1] + (design.sparse.matrix.shape[1] if design.sparse else 0)
+        enough = max(_MIN_LINEAR_ROWS, _ROWS_PER_WEIGHT * width)
+        if len(rows) > enough:
+            rows = np.sort(np.random.default_rng(0).choice(rows, enough, replace=False))
+        objective = NUMBERS if recipe.ridge else self.objective
+        arguments = (self.targets[rows], self.seen[rows], objective.link(self.rate), objective)
+        return fit_linear(design, rows, *arguments, penalty=recipe.penalty, steps=recipe.steps)
+
+
+def designs(graph: Graph, typical_terms: float) -> dict[str, Design]:
+    """The inputs of each linear model that this network has the makings of."""
+    dense, matrix = graph.features.dense, graph.features.sparse
+    sparse = Operator(matrix, graph.workers) if matrix.shape[1] else None
+    scale = max(dense.shape[1], 1) ** -0.5  # Makes rows about as long as those of TF-IDF.
+    degrees = graph.degrees
+    role = np.hstack([degrees, degrees[:, :1] ** 2 / 2, graph.mean @ degrees, np.ones_like(degrees[:, :1])])
+    found = {"role": Design(role, None)}
+    if graph.features.width:
+        own = Design(dense, sparse, dense_scale=scale)
+        around = [(1.0, ()), *((0.7, (mean,)) for mean in graph.relation_means)]
+        found |= {"cautious": own, "ridge": own, "logistic": own}
+        found["smoothed"] = Design(dense, sparse, [(1.0, (graph.smooth, graph.smooth))], scale)
+        found["neighbours"] = Design(dense, sparse, around, scale)
+    if sparse:
+        # Without IDF, for data in which the commonest words are the telling ones.
+        flat = np.full(matrix.nnz, typical_terms**-0.5, np.float32)
+        presence = sp.csr_array((flat, matrix.indices, matrix.indptr), shape=matrix.shape)
+        found["presence"] = Design(dense, Operator(presence, graph.workers), dense_scale=scale)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """The scores of the nodes `rows`, each as seen by the fold at the same position of `folds`."""
+
+    graph: Graph
+    views: Views
+    rows: Array
+    folds: Array
+
+    def pick(self, stacked: Floats) -> Floats:
+        return stacked[self.rows, self.folds]
+
+    @cached_property
+    def rate(self) -> Floats:
+        return self.views.rate[self.folds]
+
+    @cached_property
+    def labelled_neighbours(self) -> Floats:
+        return self.pick(self.graph.sum @ self.views.seen)
+
+    @cached_property
+    def nearness(self) -> Floats:
+        """How much of a random walk from each node ends at a visible label. Zero if none is within reach."""
+        return self.pick(self._walk(self.views.seen, 0.9))
+
+    def scores(
+        self, inputs: dict[str, Design], weights: dict[str, Floats], *, spectral: bool
+    ) -> Iterator[tuple[Needs, Floats]]:
+        """Yield (n_rows, n_outputs) scores one at a time, so that a large network never holds them all."""
+        graph, views = self.graph, self.views
+        yield Needs.COLUMNS, views.objective.link(self.rate)
+        for name in weights:
+            yield RECIPES[name].needs, self.pick(inputs[name] @ weights[name])
+        labels = views.targets[:, None, :] * views.seen[:, :, None]
+        yield Needs.LABELS, self._shares(graph.spread, labels, 0.05)
+        if graph.reading.weighted:
+            yield Needs.LABELS, self._shares(graph.weighted_mean, labels, 0.05)
+        walked = self._shrunk(self.pick(self._walk(labels, 0.9)), self.nearness, 1e-3)
+        yield Needs.LABELS, walked - self.rate
+        yield Needs.LABELS, self._relative(walked)
+        surprise = labels - views.seen[:, :, None] * views.rate
+        del labels
+        if "ridge" in weights:
+            # A neighbour's fitted value remembers its label, so even the first two depend on labels being near.
+            fitted = inputs["ridge"] @ weights["ridge"]
+            yield Needs.LABELS, self.pick(graph.mean @ (graph.mean @ fitted))
+            yield Needs.LABELS, self.pick(self._walk(fitted, 0.8))
+            surprise -= views.seen[:, :, None] * fitted
+            del fitted
+        yield Needs.LABELS, self.pick(graph.spread @ surprise)
+        yield Needs.LABELS, self.pick(self._walk(surprise, 0.8))
+        if spectral:
+            embedding = Design(graph.embedding, None)
+            fitted = embedding @ views.fit(embedding, _SPECTRAL) if views.visible.any() else np.zeros_like(surprise)
+            yield Needs.LABELS, self.pick(fitted)
+
+    def _walk(self, values: Floats, onward: float) -> Floats:
+        """Personalised PageRank of `values`, from the neighbours on."""
+        spread = self.graph.spread
+        reached = spread @ values
+        restart = reached * np.float32(1 - onward)
+        for _ in range(_WALK_STEPS):
+            reached = spread @ reached
+            reached *= np.float32(onward)
+            reached += restart
+        return reached
+
+    def _shares(self, operator: Operator, labels: Floats, doubt: float) -> Floats:
+        return self._relative(self._shrunk(self.pick(operator @ labels), self.pick(operator @ self.views.seen), doubt))
+
+    def _shrunk(self, sums: Floats, mass: Floats, doubt: float) -> Floats:
+        """The mean label, pulled towards the base rate where there is little `mass`."""
+        return (sums + np.float32(doubt) * self.rate) / (mass[:, None] + np.float32(doubt))
+
+    def _relative(self, mean: Floats) -> Floats:
+        return self.views.objective.link(mean) - self.views.objective.link(self.rate)

@@ -1,0 +1,139 @@
+"""The RNCC layer: training one network per held-out fold, and applying their average."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from vicinal.arrays import Array, Floats, Mask
+from vicinal.collective.default.batches import Batch, Batches
+from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.layer import Correction, mixed_loss
+from vicinal.collective.default.optimiser import Optimiser
+from vicinal.collective.default.problem import Problem
+from vicinal.collective.default.spread import Logits
+from vicinal.collective.default.unrolled import Dropout, Unrolled, infer, label_input
+from vicinal.collective.default.weights import Weights
+
+_SPARSE_DROPOUT = 0.5
+# One step in this many shows no labels, so that the network also works where there are none.
+_LABEL_FREE_EVERY = 12
+_MAX_STEPS_PER_CHECK = 20
+_MAX_CHECKING_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rounds: int
+    residual: bool
+    """Whether the network adds to the logits so far, and so learns only what they miss, or starts from nothing."""
+    dropout: float
+    hidden: float
+    """The share of training labels that each step hides and then asks for."""
+    min_steps_per_check: int
+    max_checks: int
+    patience: int
+    improvement: float
+    """The share by which the held-out loss must fall for a check to count as progress."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recurrent:
+    rounds: int
+    networks: list[Weights]
+
+    def correction(self, graph: Graph, targets: Floats, visible: Mask) -> Floats:
+        whole, labels = Batch.of(graph), label_input(targets, visible)
+        outputs = (infer(weights, whole, labels, self.rounds, graph.workers) for weights in self.networks)
+        return np.asarray(sum(outputs) / np.float32(len(self.networks)), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    weights: Weights
+    correction: Correction
+    work: int
+    """Node updates spent in training, a measure of cost that does not depend on the clock."""
+
+
+class Trainer:
+    """Takes steps on the labels outside one fold."""
+
+    def __init__(self, problem: Problem, k: int, so_far: Logits, batches: Batches, schedule: Schedule) -> None:
+        self._problem, self._schedule, self._visible = problem, schedule, problem.visible(k)
+        self._rng = rng = problem.rng(2, k, schedule.rounds)
+        weights = Weights.initial(batches.whole, problem.targets.shape[1], rng)
+        self.optimiser, self._gradient = Optimiser(weights), weights.like()
+        self._network = Unrolled(weights, batches.capacity, schedule.rounds, problem.graph.workers)
+        self._dropout = Dropout.at(_SPARSE_DROPOUT, schedule.dropout, rng)
+        self._stream = batches.stream(rng)
+        nothing = np.broadcast_to(problem.prior, problem.targets.shape)
+        # A neighbour's out-of-fold logits hold this node's label, so they enter only at a node's own output.
+        self.offsets = (so_far.links, so_far.best) if schedule.residual else (nothing, nothing)
+        self.work = self._steps = 0
+
+    def run(self, steps: int) -> None:
+        for batch in islice(self._stream, steps):
+            self._steps += 1
+            self.work += len(batch) * self._schedule.rounds
+            self._step(batch, with_labels=self._steps % _LABEL_FREE_EVERY > 0)
+
+    def _step(self, batch: Batch, with_labels: bool) -> None:
+        weights, targets, visible = (
+            self.optimiser.weights,
+            self._problem.targets[batch.nodes],
+            self._visible[batch.nodes],
+        )
+        asked = visible & (self._rng.random(len(batch)) < (self._schedule.hidden if with_labels else 1))
+        labels = label_input(targets, visible & ~asked)
+        dropout = replace(self._dropout, key=int(self._rng.integers(1 << 60)))
+        logits = self._network.forward(weights, batch, labels, dropout) + self.offsets[with_labels][batch.nodes]
+        # A node that lost links to the cut is unlike the same node in the whole network, so it counts for less.
+        importance = asked * np.square(batch.intact)
+        d_logits = (self._problem.objective.mean(logits) - targets) * (importance / max(importance.sum(), 1))[:, None]
+        self._network.backward(weights, batch, labels, dropout, d_logits, self._gradient)
+        self.optimiser.step(self._gradient)
+
+
+def train(problem: Problem, k: int, so_far: Logits, batches: Batches, schedule: Schedule) -> Trained:
+    """Train until the loss on fold `k` stops falling."""
+    objective, trainer = problem.objective, Trainer(problem, k, so_far, batches, schedule)
+    average = trainer.optimiser.average
+
+    def output(weights: Weights, shown: Mask, rows: Array) -> Floats:
+        labels = label_input(problem.targets, shown)
+        return infer(weights, batches.whole, labels, schedule.rounds, problem.graph.workers)[rows]
+
+    quarter = np.where(problem.fold == k, problem.rng(3, k).integers(0, 4, len(problem.fold)), -1)
+    rows = problem.sample(problem.fold == k, _MAX_CHECKING_ROWS)
+    base, targets, half = so_far.best[rows], problem.targets[rows], quarter[rows] % 2
+    # The best weights by each half of the fold, and by all of it.
+    best, kept = np.full(3, np.inf), [average.like(average.flat)] * 3
+    record, idle = np.full(2, np.inf), 0
+    for _ in range(schedule.max_checks):
+        trainer.run(int(np.clip(batches.per_pass, schedule.min_steps_per_check, _MAX_STEPS_PER_CHECK)))
+        current = output(average, problem.visible(k), rows)
+        loss = mixed_loss(base, current, problem.prior, targets, objective)
+        sums = np.array([*np.bincount(half, loss, 2), loss.sum()])
+        snapshot = average.like(average.flat)
+        kept, best = (
+            [snapshot if new < old else each for each, new, old in zip(kept, sums, best, strict=True)],
+            np.minimum(best, sums),
+        )
+        # A network that starts from nothing is behind for a while, so its own loss counts as progress too.
+        progress = np.array([sums[-1], objective.loss(current + trainer.offsets[True][rows], targets).sum()])
+        improved = progress < (1 - schedule.improvement) * record
+        record, idle = np.where(improved, progress, record), 0 if improved.any() else idle + 1
+        if idle >= schedule.patience:
+            break
+
+    # Each half is predicted by the weights that the other half chose. Scattered labels are hidden a quarter of the
+    # fold at a time, which leaves the network nearly all the labels that it will have in use.
+    held = np.flatnonzero(problem.fold == k)
+    with_labels = np.empty_like(problem.targets[held])
+    for piece in range(4 if problem.scattered else 2):
+        asked = quarter == piece if problem.scattered else (quarter >= 0) & (quarter % 2 == piece)
+        shown = problem.known & ~asked if problem.scattered else problem.visible(k)
+        with_labels[asked[held]] = output(kept[1 - piece % 2], shown, np.flatnonzero(asked))
+    without_labels = output(kept[-1], np.zeros_like(problem.known), held)
+    return Trained(kept[-1], Correction(held, with_labels, without_labels), trainer.work)

@@ -1,0 +1,170 @@
+"""Oblivious decision trees with a vector in each leaf: every node of a level asks the same question."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vicinal.arrays import Floats, Indices
+from vicinal.compiled import Workers, kernel
+from vicinal.simd import load, store, total, zeros
+
+N_BINS = 32
+# A row's statistics fill one vector: gradients in seven lanes and the curvature in the last.
+LANES = 8
+_BLOCK = 4096
+
+Bins = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    feature: Indices
+    """(n_trees, depth)"""
+    cut: Indices
+    """(n_trees, depth). A bin above it sets that level's bit of the leaf number."""
+    leaves: Floats
+    """(n_trees, 2 ** depth, n_outputs)"""
+
+    def first(self, n_trees: int) -> "Forest":
+        return Forest(self.feature[:n_trees], self.cut[:n_trees], self.leaves[:n_trees])
+
+    def logits(self, bins: Bins, workers: Workers) -> Floats:
+        """The sum of the trees for each column of `bins`."""
+        if self.feature.max(initial=-1) >= len(bins):
+            raise ValueError("the trees ask for a feature that the profile lacks")
+        out = np.zeros((bins.shape[1], self.leaves.shape[2]), np.float32)
+        arrays = [np.require(array, requirements=["C", "W"]) for array in (self.feature, self.cut, self.leaves, bins)]
+        workers.map(lambda start: _predict(*arrays, start, out[start : start + _BLOCK]), range(0, len(out), _BLOCK))
+        return out
+
+
+def bin_edges(values: Floats) -> Floats:
+    """(n_features, N_BINS - 1) quantiles of the columns of `values`."""
+    ordered = np.sort(values.T, axis=1)
+    edges = np.ascontiguousarray(ordered[:, np.arange(1, N_BINS) * len(values) // N_BINS])
+    # A flag that is off in under one row of N_BINS would otherwise have no edge between its two values.
+    edges[:, 0] = np.where(edges[:, 0] == edges[:, -1], ordered[:, 0], edges[:, 0])
+    return edges
+
+
+def binned(values: Floats, edges: Floats) -> Bins:
+    """(n_features, n_rows): how many edges lie below each value."""
+    if edges.shape != (values.shape[1], N_BINS - 1):
+        raise ValueError("the edges do not match the features")
+    bins = np.empty(values.shape[::-1], np.uint8)
+    _bin(np.require(values, np.float32, ["C", "W"]), np.require(edges, requirements=["C", "W"]), bins)
+    return bins
+
+
+@kernel
+def _bin(values: Floats, edges: Floats, bins: Bins) -> None:
+    for start in range(0, len(values), 256):
+        for k in range(len(edges)):
+            for row in range(start, min(start + 256, len(values))):
+                below, step = 0, N_BINS // 2
+                while step:
+                    below += step * (edges[k, below + step - 1] < values[row, k])
+                    step //= 2
+                bins[k, row] = below
+
+
+@kernel
+def grow(
+    bins: Bins,
+    statistics: Floats,
+    candidates: Indices,
+    noise: Floats,
+    damping: np.float32,
+    histogram: Floats,
+    feature: Indices,
+    cut: Indices,
+    leaf: Indices,
+) -> None:
+    """Choose one split per level, and write the leaf of every row.
+
+    Parameters
+    ----------
+    bins : (n_features, n_rows) uint8
+        The rows to learn from come first.
+    statistics : (n_learning_rows, LANES)
+    candidates : (depth, n_candidates)
+        The features to try at each level.
+    noise : (depth, n_candidates)
+        Multiplies each candidate's gain, so that trees differ.
+    histogram : (2 ** depth * N_BINS, LANES)
+        Scratch space.
+    feature, cut : (depth,)
+        Written: a row goes right if its bin of `feature` is above `cut`.
+    leaf : (n_rows,)
+        Written.
+    """
+    gain = np.zeros(N_BINS, np.float32)
+    for lane in range(LANES):
+        histogram[0, lane] = lane < LANES - 1
+    is_gradient = load(histogram, 0, 0, LANES)
+    for row in range(len(leaf)):
+        leaf[row] = 0
+    for level in range(len(feature)):
+        n_leaves, best = 1 << level, np.float32(-1)
+        for k in range(candidates.shape[1]):
+            column = bins[candidates[level, k]]
+            for cell in range(n_leaves * N_BINS):
+                store(histogram, cell, 0, zeros(LANES))
+            for row in range(len(statistics)):
+                cell = leaf[row] * N_BINS + column[row]
+                store(histogram, cell, 0, load(histogram, cell, 0, LANES) + load(statistics, row, 0, LANES))
+            for b in range(N_BINS):
+                gain[b] = 0
+            for first in range(0, n_leaves * N_BINS, N_BINS):
+                whole = zeros(LANES)
+                for b in range(N_BINS):
+                    whole = whole + load(histogram, first + b, 0, LANES)
+                    store(histogram, first + b, 0, whole)
+                weight = histogram[first + N_BINS - 1, LANES - 1]
+                for b in range(N_BINS):
+                    left, left_weight = load(histogram, first + b, 0, LANES), histogram[first + b, LANES - 1]
+                    right = whole - left
+                    on_left = np.float32(1) / (left_weight + damping)
+                    on_right = np.float32(1) / (weight - left_weight + damping)
+                    gain[b] += total((left * left * on_left + right * right * on_right) * is_gradient)
+            for b in range(N_BINS - 1):
+                # The last bin sends every row left, so it holds the score of not splitting.
+                if (gain[b] - gain[N_BINS - 1]) * noise[level, k] > best or best < 0:
+                    best = max((gain[b] - gain[N_BINS - 1]) * noise[level, k], np.float32(0))
+                    feature[level], cut[level] = candidates[level, k], b
+        column, above = bins[feature[level]], cut[level]
+        for row in range(len(leaf)):
+            leaf[row] += n_leaves * (column[row] > above)
+
+
+@kernel
+def newton_leaves(
+    leaf: Indices, gradient: Floats, curvature: Floats, damping: float, rate: float, leaves: Floats, logits: Floats
+) -> None:
+    """Write each leaf's step from the first ``len(gradient)`` rows, and add it to the `logits` of all rows."""
+    weights = np.zeros(leaves.shape, np.float32)
+    for row in range(len(gradient)):
+        for k in range(leaves.shape[1]):
+            leaves[leaf[row], k] += gradient[row, k]
+            weights[leaf[row], k] += curvature[row, k]
+    for index in range(len(leaves)):
+        for k in range(leaves.shape[1]):
+            leaves[index, k] *= -rate / (weights[index, k] + damping)
+    for row in range(len(leaf)):
+        for k in range(leaves.shape[1]):
+            logits[row, k] += leaves[leaf[row], k]
+
+
+@kernel
+def _predict(feature: Indices, cut: Indices, leaves: Floats, bins: Bins, start: int, out: Floats) -> None:
+    leaf = np.zeros(len(out), np.uint8)
+    for tree in range(len(feature)):
+        for level in range(feature.shape[1]):
+            column, above = bins[feature[tree, level], start : start + len(out)], np.uint8(cut[tree, level])
+            for row in range(len(out)):
+                leaf[row] |= (column[row] > above) << level
+        for row in range(len(out)):
+            for k in range(out.shape[1]):
+                out[row, k] += leaves[tree, leaf[row], k]
+            leaf[row] = 0

@@ -1,0 +1,217 @@
+"""The RNCC of layer 2, unrolled over rounds that share their weights, with its gradient.
+
+With `x` a node's features and degrees, and `y` its label if that is visible::
+
+    e = x @ project                                       r = e
+    each round:   h = layer_norm(r)
+                  m = gated(h @ message + [y, 1] @ label)           the accumulator's input
+                  s = mean of m over the neighbours, for each relation
+                  r = r + gated([h, s] @ update + e @ own + bias)   the entity layer
+    logits = layer_norm(r) @ output
+
+where ``gated([c, i]) = c * sigmoid(i)``.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from vicinal.arrays import Floats, Mask
+from vicinal.collective.default import cells
+from vicinal.collective.default.batches import Batch
+from vicinal.collective.default.cells import MASK_POSITIONS, WIDTH
+from vicinal.collective.default.products import multiply
+from vicinal.collective.default.weights import Weights
+from vicinal.compiled import Workers
+
+# The rows of one task. Their working arrays fit in a core's second-level cache.
+BLOCK = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Dropout:
+    """Random masks for the projected sparse features and for the entity layer. The default drops nothing."""
+
+    sparse: Floats
+    state: Floats
+    key: int = 0
+
+    @classmethod
+    def at(cls, sparse: float, state: float, rng: np.random.Generator) -> Self:
+        draws = rng.random((1, MASK_POSITIONS + WIDTH), np.float32)
+        return cls(*((draws >= rate) / np.float32(1 - rate) for rate in (sparse, state)))
+
+
+_KEEP_ALL = np.ones((1, MASK_POSITIONS + WIDTH), np.float32)
+NO_DROPOUT = Dropout(_KEEP_ALL, _KEEP_ALL)
+
+
+class Unrolled:
+    """The working memory of training steps on batches of up to `capacity` nodes, allocated once."""
+
+    def __init__(self, weights: Weights, capacity: int, rounds: int, workers: Workers) -> None:
+        def table(*shape: int) -> Floats:
+            return np.empty(shape, np.float32)
+
+        n_dense, _, n_relations, n_outputs = weights.sizes
+        self._rounds, self._workers, self._capacity = rounds, workers, capacity
+        self._projected, self._state, self._normal = (table(capacity, WIDTH) for _ in range(3))
+        self._label_input, self._own_input = (table(capacity, 2 * WIDTH) for _ in range(2))
+        # Two of each, so that one block can write the next round's while another still reads this round's.
+        self._sent = table(2, capacity, WIDTH)
+        self._d_received = table(2, n_relations, capacity, WIDTH)
+        self._joined = table(rounds, capacity, (1 + n_relations) * WIDTH)
+        self._gain = table(rounds + 1, capacity)
+        self._message_cells, self._entity_cells = (table(rounds, capacity, 2 * WIDTH) for _ in range(2))
+        self._partial = [Weights(n_dense, 0, n_relations, n_outputs) for _ in range(0, capacity, BLOCK)]
+
+    def forward(self, weights: Weights, batch: Batch, labels: Floats, dropout: Dropout = NO_DROPOUT) -> Floats:
+        """(len(batch), n_outputs) logits, remembering every round. `labels` is what `label_input` gives."""
+        if len(batch) > self._capacity:
+            raise ValueError("the batch is larger than the working memory")
+        logits = np.empty((len(batch), weights.output.shape[1]), np.float32)
+
+        def send(rows: slice, t: int) -> None:
+            joined, message = self._joined[t, rows], self._message_cells[t, rows]
+            cells.normalise(self._state[rows], joined, self._gain[t, rows])
+            np.matmul(joined[:, :WIDTH], weights.message, out=message)
+            cells.fire(message, self._label_input[rows], _KEEP_ALL, 0, self._sent[t % 2, rows], False)
+
+        def begin(rows: slice) -> None:
+            _project(weights, batch, rows, dropout, self._projected[rows], self._state[rows])
+            np.matmul(labels[rows], weights.label, out=self._label_input[rows])
+            np.matmul(self._projected[rows], weights.own, out=self._own_input[rows])
+            self._own_input[rows] += weights.bias
+            send(rows, 0)
+
+        def receive(rows: slice, t: int) -> None:
+            joined, entity = self._joined[t, rows], self._entity_cells[t, rows]
+            _gather(batch, rows, self._sent[t % 2], joined)
+            np.matmul(joined, weights.update, out=entity)
+            cells.fire(entity, self._own_input[rows], dropout.state, _key(dropout, t, rows), self._state[rows], True)
+            if t + 1 < self._rounds:
+                send(rows, t + 1)
+            else:
+                cells.normalise(self._state[rows], self._normal[rows], self._gain[-1, rows])
+                np.matmul(self._normal[rows], weights.output, out=logits[rows])
+
+        _in_blocks(self._workers, batch, begin)
+        for t in range(self._rounds):
+            _in_blocks(self._workers, batch, receive, t)
+        return logits
+
+    def backward(
+        self, weights: Weights, batch: Batch, labels: Floats, dropout: Dropout, d_logits: Floats, gradient: Weights
+    ) -> None:
+        """Write the `gradient` of the last `forward`, whose arguments these must be. Its memory is used up."""
+        features, *means = batch.backward
+        # Nothing reads these forward arrays again, so they hold the matching gradients.
+        d_state, d_label_input, d_own_input = self._state, self._label_input, self._own_input
+        d_sent, d_normal = self._sent
+
+        def unreceive(rows: slice, t: int) -> None:
+            d_entity = self._entity_cells[t, rows]
+            cells.fire_back(d_entity, d_state[rows], dropout.state, _key(dropout, t, rows), d_own_input[rows])
+            self._partial[rows.start // BLOCK].update += self._joined[t, rows].T @ d_entity
+            np.matmul(d_entity, weights.update[:WIDTH].T, out=self._normal[rows])
+            for relation in range(len(means)):
+                block = weights.update[(relation + 1) * WIDTH : (relation + 2) * WIDTH]
+                np.matmul(d_entity, block.T, out=self._d_received[t % 2, relation, rows])
+
+        def begin(rows: slice) -> None:
+            partial = self._partial[rows.start // BLOCK]
+            partial.flat[:] = d_state[rows] = d_label_input[rows] = d_own_input[rows] = d_sent[rows] = 0
+            np.matmul(self._normal[rows].T, d_logits[rows], out=partial.output)
+            np.matmul(d_logits[rows], weights.output.T, out=d_normal[rows])
+            cells.normalise_back(self._normal[rows], self._gain[-1, rows], d_normal[rows], d_sent[rows], d_state[rows])
+            unreceive(rows, self._rounds - 1)
+
+        def unsend(rows: slice, t: int) -> None:
+            partial, joined = self._partial[rows.start // BLOCK], self._joined[t, rows]
+            for relation, mean in enumerate(means):
+                multiply(mean, rows, self._d_received[t % 2, relation], (d_normal if relation else d_sent)[rows])
+                if relation:
+                    d_sent[rows] += d_normal[rows]
+            d_message = self._message_cells[t, rows]
+            cells.fire_back(d_message, d_sent[rows], _KEEP_ALL, 0, d_label_input[rows])
+            partial.message += joined[:, :WIDTH].T @ d_message
+            np.matmul(d_message, weights.message.T, out=d_normal[rows])
+            cells.normalise_back(joined, self._gain[t, rows], d_normal[rows], self._normal[rows], d_state[rows])
+            if t:
+                unreceive(rows, t - 1)
+                return
+            np.matmul(labels[rows].T, d_label_input[rows], out=partial.label)
+            np.matmul(self._projected[rows].T, d_own_input[rows], out=partial.own)
+            d_own_input[rows].sum(axis=0, out=partial.bias[0])
+            d_state[rows] += np.matmul(d_own_input[rows], weights.own.T, out=d_normal[rows])
+            np.matmul(batch.dense[rows].T, d_state[rows], out=partial.dense)
+            cells.drop(d_state[rows], dropout.sparse, dropout.key + rows.start)
+
+        _in_blocks(self._workers, batch, begin)
+        for t in reversed(range(self._rounds)):
+            _in_blocks(self._workers, batch, unsend, t)
+        gradient.small[:] = 0
+        for partial in self._partial[: -(-len(batch) // BLOCK)]:
+            gradient.small += partial.flat
+        multiply(features, slice(0, len(gradient.sparse)), d_state, gradient.sparse)
+
+
+def infer(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: Workers) -> Floats:
+    """The logits of `Unrolled.forward`, in a quarter of the memory of one of its rounds."""
+    projected, state, sent = (np.empty((len(batch), WIDTH), np.float32) for _ in range(3))
+    logits = np.empty((len(batch), weights.output.shape[1]), np.float32)
+
+    def normalised(rows: slice, width: int = WIDTH) -> Floats:
+        out = np.empty((rows.stop - rows.start, width), np.float32)
+        cells.normalise(state[rows], out, np.empty(len(out), np.float32))
+        return out
+
+    def send(rows: slice) -> None:
+        cells.fire(normalised(rows) @ weights.message, labels[rows] @ weights.label, _KEEP_ALL, 0, sent[rows], False)
+
+    def receive(rows: slice) -> None:
+        joined = normalised(rows, len(weights.update))
+        _gather(batch, rows, sent, joined)
+        own = projected[rows] @ weights.own + weights.bias
+        cells.fire(joined @ weights.update, own, _KEEP_ALL, 0, state[rows], True)
+
+    _in_blocks(workers, batch, lambda rows: _project(weights, batch, rows, NO_DROPOUT, projected[rows], state[rows]))
+    for _ in range(rounds):
+        _in_blocks(workers, batch, send)
+        _in_blocks(workers, batch, receive)
+    _in_blocks(workers, batch, lambda rows: np.matmul(normalised(rows), weights.output, out=logits[rows]))
+    return logits
+
+
+def label_input(targets: Floats, shown: Mask) -> Floats:
+    """Each node's target and a flag where it is `shown`, zeros where it is not, and then a column of ones."""
+    flag = shown[:, None].astype(np.float32)
+    return np.hstack([targets * flag, flag, np.ones_like(flag)])
+
+
+def _key(dropout: Dropout, t: int, rows: slice) -> int:
+    return int(dropout.key + ((t + 1) << 32) + rows.start)
+
+
+def _project(weights: Weights, batch: Batch, rows: slice, dropout: Dropout, projected: Floats, state: Floats) -> None:
+    """Write the projected features of `rows` to both `projected` and `state`."""
+    if batch.sparse.shape[1] != len(weights.sparse):
+        raise ValueError("the weights do not match the features")
+    np.matmul(batch.dense[rows], weights.dense, out=projected)
+    if len(weights.sparse):
+        multiply(batch.forward[0], rows, weights.sparse, state)
+        cells.drop(state, dropout.sparse, dropout.key + rows.start)
+        projected += state
+    state[:] = projected
+
+
+def _gather(batch: Batch, rows: slice, sent: Floats, joined: Floats) -> None:
+    for relation, mean in enumerate(batch.forward[1:], 1):
+        multiply(mean, rows, sent, joined, relation * WIDTH)
+
+
+def _in_blocks(workers: Workers, batch: Batch, work: Callable[..., object], *arguments: int) -> None:
+    blocks = [slice(start, min(start + BLOCK, len(batch))) for start in range(0, len(batch), BLOCK)]
+    workers.map(lambda rows: work(rows, *arguments), blocks)

@@ -1,0 +1,175 @@
+"""How far to trust a model: the figures that are shown to the user and saved with it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from html import escape
+from typing import Self
+
+import numpy as np
+
+from vicinal.arrays import Array, Floats, Mask
+from vicinal.errors import InputError
+from vicinal.evaluation import metrics
+from vicinal.evaluation.folds import Scheme
+from vicinal.evaluation.metrics import Estimate
+from vicinal.evaluation.validation import Validation
+from vicinal.storage import State
+
+_MAX_CONFORMAL_ROWS = 20_000
+_MAX_CLASSES_IN_NOTEBOOK = 12
+
+HELD_OUT_AS: dict[Scheme, str] = {
+    "scattered": "at random",
+    "regions": "in connected regions, as the blanks lie",
+    "components": "in whole components, as the blanks lie",
+    "groups": "in whole groups",
+    "latest": "at the latest dates",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Figures from held-out labels, as fractions."""
+
+    estimate: Estimate
+    """The share of the filled labels that is expected to be right, with a 95% interval."""
+    held_out_accuracy: float
+    without_links: float | None
+    """The held-out accuracy from a node's own columns alone."""
+    commonest: float
+    """The held-out accuracy of always guessing the commonest class."""
+    scheme: Scheme
+    confusion: Array
+    """Held-out counts, with given classes as rows and predicted classes as columns."""
+    calibration_error: float
+    roc_auc: float | None
+    average_precision: float | None
+    """For two classes, of which the rarer is the positive one."""
+    true_class_probabilities: Floats
+    """What held-out rows were given for their true class, in rising order."""
+
+    @property
+    def n_held_out(self) -> int:
+        return int(self.confusion.sum())
+
+    @property
+    def recall(self) -> list[float | None]:
+        """Per class, or None for one that was never held out."""
+        return _shares(self.confusion.diagonal(), self.confusion.sum(axis=1))
+
+    @property
+    def precision(self) -> list[float | None]:
+        """Per class, or None for one that was never predicted."""
+        return _shares(self.confusion.diagonal(), self.confusion.sum(axis=0))
+
+    def label_sets(self, probabilities: Floats, coverage: float) -> Mask:
+        """Split-conformal sets, which hold the true class for `coverage` of rows that are like the held-out ones."""
+        check_share("--coverage", coverage)
+        rank = int((len(self.true_class_probabilities) + 1) * (1 - coverage) + 1e-9)
+        return np.asarray(probabilities >= (self.true_class_probabilities[rank - 1] if rank else 0))
+
+    def sentences(self) -> list[str]:
+        estimate = self.estimate
+        beside = [] if self.without_links is None else [f"{self.without_links:.1%} without the links"]
+        lines = [
+            f"Expected accuracy: {estimate.accuracy:.1%} (95% interval {estimate.low:.1%} to {estimate.high:.1%}).",
+            f"On {self.n_held_out:,} labels held out {HELD_OUT_AS[self.scheme]}: {self.held_out_accuracy:.1%}, against "
+            + " and ".join([*beside, f"{self.commonest:.1%} for always guessing the commonest class."]),
+        ]
+        if self.roc_auc is not None:
+            lines.append(
+                f"ROC AUC {self.roc_auc:.3f}; average precision {self.average_precision:.3f} for the rarer class."
+            )
+        return lines
+
+    def class_rows(self, classes: Sequence[object], most: int) -> list[tuple[str, str, str, str]]:
+        """A heading, then the name, held-out count, recall and precision of the `most` commonest classes, as text."""
+        counts, recall, precision = self.confusion.sum(axis=1), self.recall, self.precision
+        shown = np.argsort(-counts, kind="stable")[:most]
+        rows = [(str(classes[k]), f"{counts[k]:,}", _percent(recall[k]), _percent(precision[k])) for k in shown]
+        rest = [(f"and {len(classes) - most:,} more", "", "", "")] if len(classes) > most else []
+        return [("class", "held out", "recall", "precision"), *rows, *rest]
+
+    def html(self, title: str, classes: Sequence[object]) -> str:
+        """A short summary for a notebook."""
+        rows = self.class_rows(classes, _MAX_CLASSES_IN_NOTEBOOK)
+        table = "".join(
+            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for row, tag in zip(rows, ["th", *["td"] * (len(rows) - 1)], strict=True)
+        )
+        text = "<br>".join(map(escape, self.sentences()))
+        # The class names keep a notebook from typesetting a label between dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(title)}</b><p>{text}</p><table>{table}</table></div>'
+
+    def state(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(**state | {"estimate": Estimate(**state["estimate"])})
+
+
+def assess(validation: Validation) -> Assessment:
+    network, judged = validation.network, validation.judged
+    labels, predicted, probabilities = (
+        network.labels[judged],
+        validation.predicted[judged],
+        validation.probabilities[judged],
+    )
+    counts = np.bincount(network.labels[network.known], minlength=len(network.classes))
+    ranking: list[float | None] = [None, None]
+    if len(counts) == 2 and len(np.unique(labels)) == 2:
+        rarer = 1 if counts[1] <= counts[0] else 0
+        ranking = [
+            score(labels == rarer, probabilities[:, rarer]) for score in (metrics.roc_auc, metrics.average_precision)
+        ]
+    true_class = np.random.default_rng(0).permutation(probabilities[np.arange(len(labels)), labels])
+    alone = validation.without_links
+    return Assessment(
+        estimate=_estimate(validation),
+        held_out_accuracy=float(np.mean(predicted == labels)),
+        without_links=None if alone is None else float(np.mean(alone[judged] == labels)),
+        commonest=float(np.mean(labels == counts.argmax())),
+        scheme=validation.folds.scheme,
+        confusion=metrics.confusion_matrix(labels, predicted, len(counts)),
+        calibration_error=metrics.calibration_error(predicted == labels, validation.confidence[judged]),
+        roc_auc=ranking[0],
+        average_precision=ranking[1],
+        true_class_probabilities=np.sort(true_class[:_MAX_CONFORMAL_ROWS]),
+    )
+
+
+def check_share(flag: str, share: float | None) -> None:
+    if share is not None and not 0 < share < 1:
+        raise InputError(f"{flag} takes a share between 0 and 1, such as 0.9, not {share:g}.")
+
+
+def _estimate(validation: Validation) -> Estimate:
+    """The held-out accuracy, moved by as much as the blank rows' greater or lesser confidence predicts."""
+    network, judged = validation.network, validation.judged
+    right = (validation.predicted == network.labels)[judged].astype(float)
+    confidence = validation.confidence.astype(float)
+    held, blank = confidence[judged], confidence[network.blank]
+    slope = float(np.clip(np.mean((right - right.mean()) * held) / max(held.var(), 1e-9), 0, 1)) if len(blank) else 0.0
+    accuracy = (
+        float(np.clip(right.mean() + slope * (blank.mean() - held.mean()), 0, 1)) if slope else float(right.mean())
+    )
+    residual = right - slope * held
+    # Chance moves the held-out figure, and separately the blank rows' own.
+    n_rows = 1 / (1 / len(held) + (1 / len(blank) if len(blank) else 0))
+    variance = residual.var() / n_rows
+    fold = validation.folds.fold[judged]
+    if validation.folds.scheme != "scattered" and len(present := np.unique(fold)) > 1:
+        # Rows of one region or group err together, and the blank rows may be just one more.
+        by_fold = np.array([residual[fold == k].mean() for k in present])
+        variance = max(variance, by_fold.var(ddof=1) * (1 + 1 / len(present)))
+    spread = accuracy * (1 - accuracy)
+    return metrics.wilson_interval(accuracy, min(spread / variance, 2 * n_rows) if spread and variance else n_rows)
+
+
+def _shares(hits: Array, totals: Array) -> list[float | None]:
+    return [float(hit / total) if total else None for hit, total in zip(hits, totals, strict=True)]
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

@@ -1,0 +1,71 @@
+"""Reasons to trust an answer less than its figures suggest, in sentences."""
+
+import numpy as np
+
+from vicinal.arrays import Array, Mask, Sparse
+from vicinal.encoding import ColumnEncoder, Features
+from vicinal.evaluation.validation import Validation
+
+# A column differs if its means lie this many deviations apart, and this many standard errors.
+_LARGE_DIFFERENCE, _SURE_DIFFERENCE = 0.5, 5.0
+_MOST_NAMED = 5
+
+
+def cautions(validation: Validation, encoder: ColumnEncoder, features: Features) -> list[str]:
+    network, found = validation.network, []
+    counts = np.bincount(network.labels[network.known], minlength=len(network.classes))
+    if (single := counts == 1).any():
+        found.append(
+            f"Only one labelled row for {_named(network.classes, single)}, so its accuracy cannot be validated. "
+            "Label more rows of it."
+        )
+    if (
+        never := (np.bincount(validation.predicted[: network.n_rows], minlength=len(counts)) == 0) & (counts > 1)
+    ).any():
+        found.append(
+            f"Never predicted: {_named(network.classes, never)}. To find rare classes, use --balanced or label more "
+            "rows of them."
+        )
+    if differing := _differing_columns(validation, encoder, features):
+        found.append(
+            f"The blank rows differ from the labelled ones in {differing}, so the accuracy on them may be other than "
+            "estimated. Label some of them at random, or hold out rows like them with --validate-by."
+        )
+    if validation.folds.scheme in ("regions", "components"):
+        found.append(
+            "The blank rows differ from the labelled ones: far fewer of their neighbours have a label. The estimate "
+            "allows for that. A few labels among them would help most."
+        )
+    return found
+
+
+def _differing_columns(validation: Validation, encoder: ColumnEncoder, features: Features) -> str:
+    network = validation.network
+    if not network.blank.any():
+        return ""
+    links, rows = network.links, slice(network.n_rows)
+    degree = np.bincount(links.source, minlength=network.n_nodes) + np.bincount(links.target, minlength=network.n_nodes)
+    parts = (features.dense, features.sparse, np.log1p(degree)[:, None])
+    differs = np.concatenate([_differs(part[rows], network.known[rows]) for part in parts])
+    names = [*(repr(name) for name, _ in encoder.origins()), "their number of links"]
+    return _listed(list(dict.fromkeys(names[k] for k in np.flatnonzero(differs))))
+
+
+def _differs(values: "Array | Sparse", known: Mask) -> Mask:
+    sizes = np.array([known.sum(), (~known).sum()])
+    groups = np.column_stack([known, ~known]).astype(np.float32)
+    means, squares = ((part.T @ groups) / sizes for part in (values, values * values))
+    deviation = np.sqrt(np.maximum(squares @ sizes / len(known) - (means @ sizes / len(known)) ** 2, 1e-6))
+    apart = np.abs(means[:, 0] - means[:, 1]) / deviation
+    # A value that only a few rows have would pass for a sure difference.
+    common = (values != 0).sum(axis=0) * sizes.min() / len(known) >= 5
+    return np.asarray(common & (apart > max(_LARGE_DIFFERENCE, _SURE_DIFFERENCE * np.sqrt((1 / sizes).sum()))))
+
+
+def _named(classes: tuple[str, ...], chosen: Mask) -> str:
+    return _listed([repr(classes[k]) for k in np.flatnonzero(chosen)])
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
