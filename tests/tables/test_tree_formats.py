@@ -149,6 +149,7 @@ def test_a_chain_100_000_deep_is_read(opening, leaf, closing, end):
         ("a.nwk", "(A,B)yes;\n(A,C)no;", {"target": "label"}, ["yes", "no"], "''(A,B)"),
         ("a.nwk", "(A,B)[&class=yes];\n(A,C);", {}, ["yes", None], "''(A,B)"),
         ("a.json", '[{"label": "f", "y": 1, "children": [{"label": "a", "y": 2}]}]', {}, ["1", "2"], "f(a)"),
+        ("a.nwk", "(e\u0301,B)[&class=yes];\n(A,C)[&class=YES];", {}, ["yes", "yes"], "''(\xe9,B)"),
         ("a.jsonl", '{"tree": "f(a)", "label": "yes"}', {}, ["yes"], "f(a)"),
         ("a.csv", 'Title\n\nID;Formula;Label\n1;"f(a,b)";Yes\n2;g(a);yes\n3;a;Yes\n', {}, ["Yes"] * 3, "f(a,b)"),
     ],

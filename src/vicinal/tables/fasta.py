@@ -10,10 +10,10 @@ from vicinal.files import PathLike
 from vicinal.structures.items import Targets
 from vicinal.structures.sequences import Sequences
 from vicinal.tables.table import listed
+from vicinal.tables.targets import TARGET_NAMES, merged_targets
 from vicinal.tables.text import read_text
 
 _PAIR = re.compile(r'([^\s=|;\[\]]+)=("[^"]*"|[^\s|;\]]*)')
-_USUAL_TARGETS = ("target", "label", "class")
 _BLANK = "?"
 
 Record = tuple[int, str, str]
@@ -37,9 +37,9 @@ def read_fasta(
         for name, (_, header, _) in zip(names, records, strict=True)
     ]
     keys = list(dict.fromkeys(key for header in headers for key, value in header.items() if value))
-    key = next((key for key in ([target.casefold()] if target else _USUAL_TARGETS) if key in keys), None)
+    key = next((key for key in ([target.casefold()] if target else TARGET_NAMES) if key in keys), None)
     if key is not None:
-        return replace(found, targets=Targets.of([header.get(key) or None for header in headers], target or key))
+        return replace(found, targets=merged_targets([header.get(key) or None for header in headers], target or key))
     if target_optional:
         return found
     offer = f"name one of {listed(keys)} from the headers" if keys else "write class=VALUE in the headers"

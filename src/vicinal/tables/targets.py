@@ -1,12 +1,16 @@
-"""A column of a table as the targets of sequences or trees."""
+"""The targets of sequences or trees, from a column of a table or from the text of another format."""
+
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
+from vicinal.arrays import Offsets
 from vicinal.network import BLANK
 from vicinal.structures.items import Targets
 from vicinal.tables.columns import type_columns
-from vicinal.tables.labels import read_labels
+from vicinal.tables.labels import class_key, read_labels
 from vicinal.tables.table import Table
 
 TARGET_NAMES = ("target", "label", "class", "y")
@@ -20,3 +24,13 @@ def read_targets(table: Table, name: str) -> Targets:
         return Targets(name, cells, column.values.to_numpy())
     labels, classes = read_labels(table, name)
     return Targets.of(pl.Series([*classes, None], dtype=pl.String).gather(np.where(labels == BLANK, -1, labels)), name)
+
+
+def merged_targets(values: Iterable[str | None], name: str, offsets: Offsets | None = None) -> Targets:
+    """Targets in which each class takes its commonest spelling."""
+    cells = list(values)
+    spellings: dict[str, str] = {}
+    usual: dict[str | None, str] = {
+        cell: spellings.setdefault(class_key(cell), cell) for cell, _ in Counter(filter(None, cells)).most_common()
+    }
+    return Targets.of(map(usual.get, cells), name, offsets)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +12,13 @@ import numpy as np
 import polars as pl
 
 from vicinal.errors import InputError
-from vicinal.structures.items import Targets
 from vicinal.structures.structure import Structure
 from vicinal.structures.trees import Trees
 from vicinal.tables.brackets import parse_newick, parse_penn, parse_terms
 from vicinal.tables.json_trees import Record, parse_json
 from vicinal.tables.options import ReadOptions
 from vicinal.tables.table import Source, counted, listed, read_table
-from vicinal.tables.targets import TARGET_NAMES, read_targets
+from vicinal.tables.targets import TARGET_NAMES, merged_targets, read_targets
 from vicinal.tables.text import read_text
 
 TreeFormat = Literal["newick", "penn", "term", "json"]
@@ -31,7 +31,7 @@ _PARSERS: dict[str, Callable[[str, str], Iterator[Structure]]] = {
 }
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".ods", ".parquet", ".pq")
 _TREE_NAMES = ("tree", "newick", "term", "parse", "expression", "structure")
-_COMMENT_LINES = re.compile(r"\s*(?:[#%].*\s*)*")
+_COMMENT_LINES = re.compile(r"\s*(?:(?:[#%]|//|```).*\s*)*")
 _JSON_START = re.compile(r"[\s\[]*\{|\[\s*\]\s*$")
 _PENN_START = re.compile(r"\([\s(]*[^\s(),:;'\[]+\s+[^\s,:)]")
 
@@ -87,6 +87,7 @@ def read_trees(
 
 
 def _parsed(text: str, source: str, format: TreeFormat | None) -> Iterator[tuple[Structure, Record | None]]:
+    text = unicodedata.normalize("NFC", text)
     format = format or _format_of(text)
     if format in _PARSERS:
         yield from ((structure, None) for structure in _PARSERS[format](text, source))
@@ -129,7 +130,7 @@ def _from_text(text: str, name: str, target: str | None, format: TreeFormat | No
     keys = list(dict.fromkeys(key for record in records for key in record if key not in ("tree", "root", "id")))
     if (key := _find(keys, target)) is not None:
         values = [None if record.get(key) in (None, "") else str(record[key]) for record in records]
-        trees = replace(trees, targets=Targets.of(values, key))
+        trees = replace(trees, targets=merged_targets(values, key))
     return trees, None if all(record is None for _, record in parsed) else keys
 
 
@@ -200,5 +201,5 @@ def _with_field_as_target(trees: Trees, target: str | None, at: At | None) -> Tr
     return replace(
         trees,
         structures=tuple(map(hidden, trees.structures)),
-        targets=Targets.of(at_roots, name) if at == "root" else Targets.of(nodes[name], name, trees.offsets),
+        targets=merged_targets(at_roots, name) if at == "root" else merged_targets(nodes[name], name, trees.offsets),
     )

@@ -11,6 +11,7 @@ from vicinal.files import PathLike
 from vicinal.structures.items import Targets
 from vicinal.structures.sequences import Sequences
 from vicinal.tables.table import listed
+from vicinal.tables.targets import merged_targets
 from vicinal.tables.text import read_text
 
 _STAMPED = re.compile(r"\(([^(),]*),([^()]*)\)")
@@ -58,7 +59,7 @@ def read_ts(path: PathLike, target: str | None, encoding: str | None, target_opt
         return found
     if tags.get("@targetlabel") == ["true"]:
         return replace(found, targets=Targets.of(labels, target or "target"), task="numbers")
-    return replace(found, targets=Targets.of(labels, target or "class"), task="classes")
+    return replace(found, targets=merged_targets(labels, target or "class"), task="classes")
 
 
 def _case(channels: list[str], is_stamped: bool, where: str) -> Doubles:

@@ -59,3 +59,12 @@ def test_the_collisions_of_a_trained_model_are_found():
     model = TreeClassifier(method="sum", max_epochs=1).fit(formulas(0, 40))
     trees = parse_trees("and(t,f)\nand(f,t)\nor(t,f)")
     assert collisions.find_collisions(model.root_state, trees, decimals=5) == [trees[:2]]
+
+
+def test_numbers_among_symbols_keep_their_size():
+    def signed(seed):
+        values = np.random.default_rng(seed).normal(size=100)
+        text = "\n".join(f"{'minus' if k % 2 else 'plus'}({value})" for k, value in enumerate(values))
+        return Trees.of(parse_trees(text), values * np.resize([1, -1], 100))
+
+    assert score(TreeRegressor(n_hidden=16, max_epochs=30).fit(signed(0)), signed(1))["rmse"] < 0.3

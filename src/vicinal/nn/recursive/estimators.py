@@ -37,7 +37,6 @@ _CELLS: dict[str, Callable[[int, int, int], RecursiveCell]] = {
     "linear": LinearCell,
 }
 _MOST_POSITIONS = 8
-_CAPITALISED = "label is capitalised"
 
 
 class _TreeModule(nn.Module):
@@ -105,7 +104,7 @@ class _TreeEstimator(ItemEstimator[Trees]):
 
     def _features(self, items: Trees, warn: bool = True) -> Sparse:
         nodes = items.nodes()
-        absent = [name for name in self.encoder_.kinds if name not in (*nodes.columns, _CAPITALISED)]
+        absent = [name for name in self.encoder_.vocabularies if name not in nodes.columns]
         if absent and warn:
             message = f"The model uses the field {absent[0]!r}, which no node here has. It counts as missing."
             warnings.warn(message, DataWarning, stacklevel=2)
@@ -161,14 +160,16 @@ class TreeRegressor(_TreeEstimator, ItemRegressor[Trees]):
 
 
 def _columns(nodes: pl.DataFrame) -> list[Column]:
-    """A field is a number if all its values are, and otherwise a symbol."""
+    """Each field as a symbol and as a number, since one field may hold both, as the labels of `plus(1.5,x)` do."""
     columns = []
     for cells in nodes.drop("id", strict=False):
         numbers = cells.cast(pl.Float64, strict=False)
-        if cells.name != "word" and numbers.count() == cells.count() > 0:
-            columns.append(Column(cells.name, "number", numbers, cells))
-        else:
-            columns.append(Column(cells.name, "category", cells))
+        symbols = cells if cells.name in ("label", "word") else cells.set(numbers.is_not_null(), None)
+        columns.append(Column(cells.name, "category", symbols))
+        if cells.name != "word":
+            columns.append(
+                Column(f"{cells.name} as a number", "number", numbers, None, "" if numbers.count() else "empty")
+            )
     # The encoder ignores letter case, which in a logic term tells a variable from a constant.
     capitalised = nodes["label"].str.contains(r"^\p{Lu}").fill_null(False).cast(pl.Float64)
-    return [*columns, Column(_CAPITALISED, "boolean", capitalised)]
+    return [*columns, Column("label is capitalised", "boolean", capitalised)]
