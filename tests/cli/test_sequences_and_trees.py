@@ -44,6 +44,12 @@ def test_a_series_is_forecast_beside_its_baselines(run):
     assert "Repeating the last value" in run("sequences evaluate series.csv --model model")
 
 
+def test_a_model_remembers_that_its_table_had_no_id(run):
+    pl.DataFrame({"id": range(30), "level": np.sin(np.arange(30))}).write_csv("series.csv")
+    run("sequences train series.csv --id= --ignore id --epochs 1 --save model")
+    assert run("sequences predict model series.csv --json")["n_rows"] == 31
+
+
 def test_each_letter_of_a_fasta_file_is_labelled(run, tmp_path):
     (tmp_path / "chains.fa").write_text("".join(f">p{k}\n{'AG' * k}\n" for k in range(1, 13)))
     (tmp_path / "shapes.fa").write_text("".join(f">p{k}\n{'HC' * k}\n" for k in range(1, 13)))
@@ -58,9 +64,16 @@ def test_penn_trees_are_learned_at_every_node_and_scored_at_the_root(run, tmp_pa
     (tmp_path / "new.txt").write_text("(neg (neg very) (neg good))\n")
     run("trees train old.txt --validation old.txt --epochs 5 --save model")
     assert run("trees evaluate old.txt --model model --json") == {"accuracy": 1, "baseline": 0.5, "n_scored": 20}
-    assert run("trees evaluate old.txt --score nodes --epochs 5 --folds 2 --json")["n_scored"] == 60
+    assert run("trees evaluate old.txt --score node --epochs 5 --folds 2 --json")["n_scored"] == 60
     assert [row["label"] for row in run("trees predict model new.txt --json")["rows"]] == ["pos", "mid", "pos"]
-    assert [row["label"] for row in run("trees predict model new.txt --at root --json")["rows"]] == ["pos"]
+    assert [row["label"] for row in run("trees predict model new.txt --per tree --json")["rows"]] == ["pos"]
+
+
+def test_a_column_called_label_does_not_hide_the_labels_of_nodes(run, tmp_path):
+    (tmp_path / "old.csv").write_text("term,label\n" + "f(a),yes\ng(a),no\n" * 10)
+    (tmp_path / "new.txt").write_text("f(a)\ng(a)\n")
+    run("trees train old.csv --epochs 5 --save model")
+    assert [row["label"] for row in run("trees predict model new.txt --json")["rows"]] == ["yes", "no"]
 
 
 def test_a_malformed_tree_and_a_clashing_output_are_refused(run, tmp_path):

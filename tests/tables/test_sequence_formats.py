@@ -40,7 +40,7 @@ def test_a_varying_target_belongs_to_the_steps():
     assert targets.offsets.tolist() == [0, 3, 4]
     np.testing.assert_array_equal(targets.numbers, [1.5, np.nan, 2.5, 7])
     with pytest.raises(InputError, match="changes within a sequence"):
-        read_sequences(frame, at="sequence")
+        read_sequences(frame, per="sequence")
 
 
 def test_a_lone_column_is_the_target(read):

@@ -145,7 +145,7 @@ def test_a_chain_100_000_deep_is_read(opening, leaf, closing, end):
     ("name", "text", "options", "targets", "first"),
     [
         ("a.txt", "(3 (2 a) (4 b))", {}, ["3", "2", "4"], "''('','')"),
-        ("a.txt", "(3 (2 a) (4 b))", {"at": "root"}, ["3"], "''('','')"),
+        ("a.txt", "(3 (2 a) (4 b))", {"per": "tree"}, ["3"], "''('','')"),
         ("a.nwk", "(A,B)yes;\n(A,C)no;", {"target": "label"}, ["yes", "no"], "''(A,B)"),
         ("a.nwk", "(A,B)[&class=yes];\n(A,C);", {}, ["yes", None], "''(A,B)"),
         ("a.json", '[{"label": "f", "y": 1, "children": [{"label": "a", "y": 2}]}]', {}, ["1", "2"], "f(a)"),
@@ -165,7 +165,7 @@ def test_targets_leave_the_inputs(tmp_path, name, text, options, targets, first)
 
 def test_a_table_without_its_target_keeps_the_labels_of_its_trees(tmp_path):
     (tmp_path / "new.csv").write_text("tree\nf(a)\n")
-    trees = read_trees(tmp_path / "new.csv", target="label", at="root", target_optional=True)
+    trees = read_trees(tmp_path / "new.csv", target="label", per="tree", target_optional=True)
     assert (trees.targets, to_term(trees.structures[0])) == (None, "f(a)")
     with pytest.raises(InputError, match="has no target"):
         read_trees(tmp_path / "new.csv")

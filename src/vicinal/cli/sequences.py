@@ -53,7 +53,7 @@ class _Target:
         A column of the table, or a key of the FASTA headers.
     labels
         For FASTA, a second such file with a label for each letter.
-    at
+    per
         Whether a table's target belongs to the sequence or to each step. By default the sequence, if it never varies.
     ahead
         Forecast the target this many steps ahead, from its own past and that of the other columns. By default 1 if
@@ -62,7 +62,7 @@ class _Target:
 
     target: str | None = None
     labels: Path | None = None
-    at: Literal["sequence", "steps"] | None = None
+    per: Literal["sequence", "step"] | None = None
     ahead: int | None = None
 
 
@@ -161,8 +161,8 @@ def predict(
     """
     check_outputs([out], [model, data])
     fitted = cast("SequenceEstimator", _FAMILY.load(model, device, threads))
-    target = _Target(target=fitted.target_name_, at="steps")
-    items = _read(data, target, layout, tables, usual_keys=fitted.key_names_, target_optional=True)
+    target = _Target(target=fitted.target_name_, per="step")
+    items = _read(data, target, layout, tables, target_optional=True, **fitted.key_columns_)
     supervised.predict(fitted, items.extended(fitted.ahead_) if fitted.ahead_ else items, out, as_json)
 
 
@@ -198,9 +198,9 @@ def evaluate(
     else:
         estimator = cast("SequenceEstimator", _FAMILY.load(model, options.device, options.threads))
         target = replace(
-            target, target=target.target or estimator.target_name_, at="sequence" if estimator.per_item_ else "steps"
+            target, target=target.target or estimator.target_name_, per="sequence" if estimator.per_item_ else "step"
         )
-        items = _read(data, target, layout, tables, usual_keys=estimator.key_names_)
+        items = _read(data, target, layout, tables, **estimator.key_columns_)
         is_series = estimator.ahead_ > 0
     from vicinal.nn.recurrent.backtesting import backtest, score_steps
 
@@ -244,9 +244,10 @@ def _make(items: "Sequences", target: _Target, network: _Network, options: Train
 def _read(data: Path, target: _Target, layout: _Layout, tables: TableOptions, **more: Any) -> "Sequences":
     from vicinal.tables.sequences import read_sequences
 
-    more |= vars(layout) | table_keywords(tables, "sequences", "id", "ignore", "columns")
-    at = target.at or ("steps" if target.ahead else None)
-    items = read_sequences(data, target=target.target, labels=target.labels, at=at, **more)
+    more |= {name: value for name, value in vars(layout).items() if value is not None}
+    more |= table_keywords(tables, "sequences", "id", "ignore", "columns")
+    per = target.per or ("step" if target.ahead else None)
+    items = read_sequences(data, target=target.target, labels=target.labels, per=per, **more)
     for note in items.notes:
         tell(note)
     return items

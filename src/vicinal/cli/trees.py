@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from cyclopts import App, Parameter
 
@@ -15,6 +15,7 @@ from vicinal.errors import InputError
 from vicinal.files import check_outputs
 
 if TYPE_CHECKING:
+    from vicinal.nn.recursive.estimators import TreeEstimator
     from vicinal.nn.supervised import ItemEstimator
     from vicinal.structures.trees import Trees
 
@@ -22,7 +23,7 @@ trees = App(name="trees", help="Learn from trees and acyclic graphs.")
 
 _FAMILY = Family("trees", "TreeClassifier", "TreeRegressor")
 
-At = Literal["root", "nodes"]
+Per = Literal["tree", "node"]
 
 
 @Parameter(name="*", group="Reading trees")
@@ -72,7 +73,7 @@ def train(
     *,
     save: Path,
     target: str | None = None,
-    at: At | None = None,
+    per: Per | None = None,
     validation: Path | None = None,
     as_json: Json = False,
     layout: _Layout = _LAYOUT,
@@ -90,16 +91,16 @@ def train(
         The model file to write.
     target
         A column of the table, a field of the nodes, or label for the nodes' own labels.
-    at
+    per
         Whether to learn a field at the root or at every node. By default, wherever it is given.
     validation
         More trees, which decide when to stop. By default a tenth of the data is held out.
     """
     check_outputs([save], [data, validation])
-    items = _read(data, layout, tables, target=target, at=at)
+    items = _read(data, layout, tables, target=target, per=per)
     assert items.targets is not None
-    at = "root" if items.targets.offsets is None else "nodes"
-    held_out = None if validation is None else _read(validation, layout, tables, target=items.targets.name, at=at)
+    per = "tree" if items.targets.offsets is None else "node"
+    held_out = None if validation is None else _read(validation, layout, tables, target=items.targets.name, per=per)
     supervised.train(_FAMILY.make(items, training, **vars(network)), items, save, as_json, held_out)
 
 
@@ -110,7 +111,7 @@ def predict(
     /,
     *,
     out: Path | None = None,
-    at: At | None = None,
+    per: Per | None = None,
     as_json: Json = False,
     device: str = "cpu",
     threads: int | None = None,
@@ -127,18 +128,21 @@ def predict(
         The trees. They need no targets.
     out
         The table to write. By default, CSV on standard output.
-    at
-        Write a row for each root or for each node. By default, as the model was trained.
+    per
+        Write a row for each tree or for each node. By default, as the model was trained.
     device
         Where PyTorch runs.
     threads
         PyTorch's threads.
     """
     check_outputs([out], [model, data])
-    fitted = _FAMILY.load(model, device, threads)
-    items = _read_for(fitted, data, layout, tables, target=fitted.target_name_, target_optional=True)
-    if at is not None:
-        fitted.per_item_ = at == "root"
+    fitted = cast("TreeEstimator", _FAMILY.load(model, device, threads))
+    # Labels that were hidden in training are hidden again. The model never reads any other target.
+    items = _read_for(
+        fitted, data, layout, tables, target="label" if fitted.label_is_target_ else "", target_optional=True
+    )
+    if per is not None:
+        fitted.per_item_ = per == "tree"
     supervised.predict(fitted, items, out, as_json)
 
 
@@ -149,8 +153,8 @@ def evaluate(
     *,
     model: Path | None = None,
     target: str | None = None,
-    at: At | None = None,
-    score: At | None = None,
+    per: Per | None = None,
+    score: Per | None = None,
     folds: int = 5,
     as_json: Json = False,
     layout: _Layout = _LAYOUT,
@@ -168,17 +172,17 @@ def evaluate(
         A saved model to score, in place of cross-validation.
     target
         A column of the table, a field of the nodes, or label for the nodes' own labels.
-    at
+    per
         Whether to learn a field at the root or at every node. By default, wherever it is given.
     score
-        Which targets count. By default the roots', if every root has one.
+        Score each tree at its root, or every node. By default the roots, if all have a target.
     folds
         The number of folds.
     """
     import numpy as np
 
     if model is None:
-        items = _read(data, layout, tables, target=target, at=at)
+        items = _read(data, layout, tables, target=target, per=per)
         estimator = _FAMILY.make(items, training, **vars(network))
     else:
         estimator = _FAMILY.load(model, training.device, training.threads)
@@ -186,16 +190,16 @@ def evaluate(
     scored = None
     if items.targets and items.targets.offsets is not None:
         known = items.targets.known[items.roots]
-        if score == "root" and not known.any():
-            raise InputError(f"No root in {data} has a target. Use --score nodes.")
-        if score == "root" or (score is None and known.all()):
-            tell("Only the roots are scored. To score every node, add --score nodes.")
+        if score == "tree" and not known.any():
+            raise InputError(f"No root in {data} has a target. Use --score node.")
+        if score == "tree" or (score is None and known.all()):
+            tell("Only the roots are scored. To score every node, add --score node.")
             scored = np.isin(np.arange(items.offsets[-1]), items.roots)
     supervised.evaluate(estimator, items, folds, as_json, scored)
 
 
 def _read_for(model: "ItemEstimator[Any]", data: Path, layout: _Layout, tables: TableOptions, **more: Any) -> "Trees":
-    return _read(data, layout, tables, at="root" if model.per_item_ else "nodes", **more)
+    return _read(data, layout, tables, per="tree" if model.per_item_ else "node", **more)
 
 
 def _read(data: Path, layout: _Layout, tables: TableOptions, **more: Any) -> "Trees":

@@ -1,7 +1,7 @@
 """A collection of sequences of unequal length, with their steps end to end."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -29,6 +29,8 @@ class Sequences:
     """What the targets are, where the file says so."""
     scored_from: float = -np.inf
     """Targets before this time are history: a forecast may read them, but is not scored on them."""
+    key_columns: dict[str, str] = field(default_factory=dict)
+    """From a table: its `id` and `time` columns, or the empty string where it had none."""
     notes: tuple[str, ...] = ()
     """How the file was read, in sentences."""
 
@@ -37,7 +39,7 @@ class Sequences:
         cls,
         sequences: Iterable[ArrayLike | str],
         targets: Iterable[Any] | None = None,
-        at: Literal["sequence", "steps"] = "sequence",
+        per: Literal["sequence", "step"] = "sequence",
     ) -> Self:
         """From strings of symbols, or from arrays of shape (n_steps,) or (n_steps, n_channels) with NaN for a gap.
 
@@ -57,10 +59,10 @@ class Sequences:
             else:
                 name = "symbol" if number == 1 else f"symbol_{number}"
                 columns.append(Column(name, "category", pl.Series(values.tolist(), dtype=pl.String)))
-        found = None if targets is None else Targets.of(targets, offsets=offsets if at == "steps" else None)
-        expected = offsets[-1] if at == "steps" else len(parts)
+        found = None if targets is None else Targets.of(targets, offsets=offsets if per == "step" else None)
+        expected = offsets[-1] if per == "step" else len(parts)
         if found and len(found.cells) != expected:
-            raise InputError(f"With at={at!r} these sequences need {expected:,} targets, not {len(found.cells):,}.")
+            raise InputError(f"With per={per!r} these sequences need {expected:,} targets, not {len(found.cells):,}.")
         steps = np.arange(1, offsets[-1] + 1) - np.repeat(offsets[:-1], lengths)
         return cls(
             ids=pl.Series("id", range(1, len(parts) + 1)).cast(pl.String),

@@ -21,6 +21,8 @@ class Trees:
     structures: tuple[Structure, ...]
     ids: pl.Series
     targets: Targets | None = None
+    label_is_target: bool = False
+    """Whether the targets were taken out of the nodes' labels."""
     notes: tuple[str, ...] = ()
     """How the file was read, in sentences."""
 
@@ -29,17 +31,17 @@ class Trees:
         cls,
         structures: Iterable[Structure],
         targets: Iterable[Any] | None = None,
-        at: Literal["root", "nodes"] = "root",
+        per: Literal["tree", "node"] = "tree",
     ) -> Self:
         """`targets` has a value per structure, or per node with the structures end to end. None is a blank."""
         kept = tuple(structures)
         trees = cls(kept, pl.Series("tree", range(1, len(kept) + 1)).cast(pl.String))
         if targets is None:
             return trees
-        found = Targets.of(targets, offsets=None if at == "root" else trees.offsets)
-        expected = len(kept) if at == "root" else trees.offsets[-1]
+        found = Targets.of(targets, offsets=None if per == "tree" else trees.offsets)
+        expected = len(kept) if per == "tree" else trees.offsets[-1]
         if len(found.cells) != expected:
-            raise InputError(f"With at={at!r} these structures need {expected:,} targets, not {len(found.cells):,}.")
+            raise InputError(f"With per={per!r} these structures need {expected:,} targets, not {len(found.cells):,}.")
         return replace(trees, targets=found)
 
     def __len__(self) -> int:

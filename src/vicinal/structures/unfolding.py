@@ -1,9 +1,9 @@
 """From DPAGs and cyclic graphs to recursive-equivalent trees, and back (slides 64 and 94 to 97)."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vicinal.arrays import Offsets
 from vicinal.errors import InputError
@@ -84,13 +84,13 @@ def _unfolded_size(rows: list[list[int]], root: int, depth: int, limit: int) -> 
     return size + sum(len(rows[node]) for node in unmet)
 
 
-def fold(tree: Structure, origin: Iterable[Hashable] | None = None) -> Structure:
+def fold(tree: Structure, origin: ArrayLike | None = None) -> Structure:
     """Rebuild the graph that `tree` was unfolded from, by merging the copies of each node (Theorem 3).
 
     `origin` says which nodes are copies of one another, and the graph's nodes come in its sorted order. Without it
     the labels say so, which is right if the graph's labels were all different.
     """
-    names, merged = np.unique(tree.labels if origin is None else list(origin), return_inverse=True)
+    names, merged = np.unique(tree.labels if origin is None else origin, return_inverse=True)
     if len(merged) != tree.n_nodes:
         raise InputError(f"The tree has {tree.n_nodes:,} nodes, but the origin names {len(merged):,}.")
     node_of = merged.tolist()

@@ -135,7 +135,7 @@ def _values(parser: Parser) -> Iterator[tuple[int, Any]]:
                 inner[json.loads(key)] = value
             elif word not in "[{":
                 yield place, value
-            if word == "{":
+            if isinstance(value, _Object):
                 value.place = place
             if word in "[{":
                 stack.append((value, place))

@@ -42,14 +42,13 @@ def read_sequences(
     *,
     target: str | None = None,
     target_optional: bool = False,
-    at: Literal["sequence", "steps"] | None = None,
+    per: Literal["sequence", "step"] | None = None,
     id: str | None = None,
     time: str | None = None,
     labels: PathLike | None = None,
     format: SequenceFormat | None = None,
     ignore: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
-    usual_keys: Sequence[str] = (),
     **options: Any,
 ) -> Sequences:
     """Read a long table (a path or a frame, with a row per step), a FASTA file or a `.ts` file.
@@ -58,14 +57,12 @@ def read_sequences(
     ----------
     target : str, optional
         A column, or a key of the FASTA headers. By default one called target, label or class, or the only column.
-    at : {"sequence", "steps"}, optional
+    per : {"sequence", "step"}, optional
         What a table's target belongs to. By default the sequence, if it varies within none.
     id, time : str, optional
         The columns that name each row's sequence and order its steps. The empty string means that there is none.
     labels : path, optional
         For FASTA: a second such file with a label per letter.
-    usual_keys : pair of str, optional
-        Names to try first for `id` and `time`.
     target_optional, ignore, columns, **options
         As for `read_network`.
     """
@@ -78,12 +75,12 @@ def read_sequences(
     if format == "ts":
         return read_ts(source, target, reading.encoding, target_optional)
 
-    named = [name for name in (target, id, time, *usual_keys) if name]
+    named = [name for name in (target, id, time) if name]
     table = read_table(source, reading, expected=[*named, *_ID_NAMES, *_TIME_NAMES, *_CALENDAR_NAMES, *TARGET_NAMES])
     target_name = target and (table.find(target) if target_optional else table.require(target, "--target"))
     taken = [target_name, *(table.require(name, "--ignore") for name in as_names(ignore))]
-    id_name = _key(table, id, "--id", [*usual_keys[:1], *_ID_NAMES], [*taken, time and table.find(time)])
-    time_name = _key(table, time, "--time", [*usual_keys[1:], *_TIME_NAMES, *_CALENDAR_NAMES], [*taken, id_name])
+    id_name = _key(table, id, "--id", _ID_NAMES, [*taken, time and table.find(time)])
+    time_name = _key(table, time, "--time", [*_TIME_NAMES, *_CALENDAR_NAMES], [*taken, id_name])
     if time is None and time_name is None:
         time_name = _dated_column(table, [*taken, id_name])
     names = [name for name in table.names if name not in (*taken, id_name, time_name) and table[name].count()]
@@ -97,7 +94,7 @@ def read_sequences(
 
     kinds = {table.require(name, "--column"): as_kind(kind, name) for name, kind in (columns or {}).items()}
     table, ids, offsets, times = _in_order(table, id_name, time_name)
-    if id is None and not usual_keys and len(ids) == len(table) > 1:
+    if id is None and len(ids) == len(table) > 1:
         raise InputError(
             f"{table.name}: every value of {id_name!r} has only one row. Name the column that groups rows into "
             "sequences with --id, or write --id '' if the table is one series."
@@ -115,8 +112,11 @@ def read_sequences(
         offsets=offsets,
         columns=typed,
         times=times,
-        time_cells=table[time_name] if time_name else pl.Series("step" if id_name != "step" else "row", times, int),
-        targets=targets and _placed(targets, offsets, at or (None if typed else "steps"), table),
+        time_cells=table[time_name]
+        if time_name
+        else pl.Series("step" if id_name != "step" else "row", times.astype(int)),
+        targets=targets and _placed(targets, offsets, per or (None if typed else "step"), table),
+        key_columns={"id": id_name or "", "time": time_name or ""},
         notes=tuple(notes),
     )
 
@@ -188,7 +188,7 @@ def _times(table: Table, name: str) -> Doubles:
     return times
 
 
-def _placed(targets: Targets, offsets: Offsets, at: str | None, table: Table) -> Targets:
+def _placed(targets: Targets, offsets: Offsets, per: str | None, table: Table) -> Targets:
     """The targets of the rows as those of the steps, or of the sequences."""
     per_step = replace(targets, offsets=offsets)
     known = np.flatnonzero(targets.known)
@@ -196,13 +196,13 @@ def _placed(targets: Targets, offsets: Offsets, at: str | None, table: Table) ->
     chosen = offsets[:-1].copy()
     chosen[owners] = known
     differing = (targets.cells.gather(known) != targets.cells.gather(chosen[owners])).arg_true()
-    if at == "sequence" and len(differing):
+    if per == "sequence" and len(differing):
         raise InputError(
             f"{table.where(known[differing[0]])}: {targets.name!r} changes within a sequence. Give each sequence one "
-            "value, or learn it step by step with --at steps."
+            "value, or learn it step by step with --per step."
         )
     # A lone value in the middle of a sequence is that step's.
     at_an_end = (targets.known[offsets[:-1]] | targets.known[offsets[1:] - 1])[owners].all()
-    if at == "steps" or (at is None and (len(differing) or len(chosen) == 1 or not at_an_end)):
+    if per == "step" or (per is None and (len(differing) or len(chosen) == 1 or not at_an_end)):
         return per_step
     return targets.take(chosen)

@@ -22,7 +22,7 @@ from vicinal.tables.targets import TARGET_NAMES, merged_targets, read_targets
 from vicinal.tables.text import read_text
 
 TreeFormat = Literal["newick", "penn", "term", "json"]
-At = Literal["root", "nodes"]
+Per = Literal["tree", "node"]
 
 _PARSERS: dict[str, Callable[[str, str], Iterator[Structure]]] = {
     "newick": parse_newick,
@@ -46,7 +46,7 @@ def read_trees(
     *,
     target: str | None = None,
     target_optional: bool = False,
-    at: At | None = None,
+    per: Per | None = None,
     format: TreeFormat | None = None,
     id: str | None = None,
     tree: str | None = None,
@@ -58,8 +58,8 @@ def read_trees(
     ----------
     target : str, optional
         A column of the table, a key beside a JSON tree, a field of the nodes, or `label` for their labels.
-        By default one called target, label, class or y.
-    at : {"root", "nodes"}, optional
+        By default one called target, label, class or y. The empty string means that there is none.
+    per : {"tree", "node"}, optional
         Where a field's values are targets. By default at every node, unless only roots have one.
     format : {"newick", "penn", "term", "json"}, optional
     id, tree : str, optional
@@ -74,9 +74,11 @@ def read_trees(
         trees, beside = _from_table(source, reading, target, format, id, tree)
     else:
         trees, beside = _from_text(read_text(source, reading.encoding), name, target, format)
+    if target == "":
+        return replace(trees, targets=None)
     # What stands beside the trees comes first: a column called `label` is not the label of a node.
-    if trees.targets is None and (at == "nodes" or beside is None or (target or "label") != "label"):
-        trees = _with_field_as_target(trees, target, at)
+    if trees.targets is None and (per == "node" or beside is None or (target or "label") != "label"):
+        trees = _with_field_as_target(trees, target, per)
     if trees.targets is None and not target_optional:
         choices = [*(beside or ()), *trees.nodes().columns]
         raise InputError(
@@ -141,7 +143,7 @@ def _from_table(
     format: TreeFormat | None,
     id: str | None,
     tree: str | None,
-) -> tuple[Trees, list[str]]:
+) -> tuple[Trees, list[str] | None]:
     table = read_table(source, options, expected=[*filter(None, (target, id, tree)), *_TREE_NAMES, *TARGET_NAMES])
     column = table.require(tree, "--tree") if tree else table.first_of(_TREE_NAMES)
     if column is None:
@@ -175,7 +177,7 @@ def _find(names: list[str], target: str | None) -> str | None:
     return next((by_key[name] for name in wanted if name in by_key), None)
 
 
-def _with_field_as_target(trees: Trees, target: str | None, at: At | None) -> Trees:
+def _with_field_as_target(trees: Trees, target: str | None, per: Per | None) -> Trees:
     """Move a field, or the labels, from the inputs to the targets."""
     nodes = trees.nodes()
     has_words = "word" in nodes.columns
@@ -188,12 +190,12 @@ def _with_field_as_target(trees: Trees, target: str | None, at: At | None) -> Tr
     below = nodes[name].scatter(trees.roots, None).drop_nulls()
     # In `(A,B)mammal;` the root's label is the target while the other labels are names, which stay inputs.
     are_names = name == "label" and not has_words and 2 * below.is_in(at_roots.implode()).sum() < len(below)
-    at = at or ("root" if are_names or below.is_empty() else "nodes")
+    per = per or ("tree" if are_names or below.is_empty() else "node")
 
     def hidden(structure: Structure) -> Structure:
         if name != "label":
             return replace(structure, fields={key: values for key, values in structure.fields.items() if key != name})
-        stays = (np.arange(structure.n_nodes) != structure.root) & (are_names and at == "root")
+        stays = (np.arange(structure.n_nodes) != structure.root) & (are_names and per == "tree")
         return replace(
             structure, labels=tuple(x if keep else "" for x, keep in zip(structure.labels, stays, strict=True))
         )
@@ -201,5 +203,6 @@ def _with_field_as_target(trees: Trees, target: str | None, at: At | None) -> Tr
     return replace(
         trees,
         structures=tuple(map(hidden, trees.structures)),
-        targets=merged_targets(at_roots, name) if at == "root" else merged_targets(nodes[name], name, trees.offsets),
+        label_is_target=name == "label",
+        targets=merged_targets(at_roots, name) if per == "tree" else merged_targets(nodes[name], name, trees.offsets),
     )

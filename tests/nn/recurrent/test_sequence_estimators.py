@@ -22,11 +22,11 @@ def words(seed, n=60):
 def echo(seed):
     """Each step's class is the letter before it; the first step has no target."""
     texts = words(seed)
-    return Sequences.of(texts, [letter for text in texts for letter in [None, *text[:-1]]], at="steps")
+    return Sequences.of(texts, [letter for text in texts for letter in [None, *text[:-1]]], per="step")
 
 
 def series(values):
-    return replace(Sequences.of([values], values, at="steps"), columns=())
+    return replace(Sequences.of([values], values, per="step"), columns=())
 
 
 def waves(n=600):
@@ -56,7 +56,7 @@ def test_a_whole_sequence_is_classified(method, training):
 
 def test_only_reading_backwards_can_see_the_next_step():
     texts = words(0)
-    items = Sequences.of(texts, [letter for text in texts for letter in [*text[1:], None]], at="steps")
+    items = Sequences.of(texts, [letter for text in texts for letter in [*text[1:], None]], per="step")
     both, forward = (
         SequenceClassifier(direction=way, max_epochs=15, **SMALL).fit(items) for way in ("auto", "forward")
     )
@@ -67,7 +67,7 @@ def test_only_reading_backwards_can_see_the_next_step():
 def test_a_large_vocabulary_is_embedded():
     rng = np.random.default_rng(0)
     tokens = rng.integers(250, size=(100, 20))
-    items = Sequences.of(tokens.astype(str), tokens.ravel() % 2, at="steps")
+    items = Sequences.of(tokens.astype(str), tokens.ravel() % 2, per="step")
     assert score(SequenceClassifier(max_epochs=8, **SMALL).fit(items), items)["accuracy"] > 0.95
 
 
@@ -79,7 +79,7 @@ def test_seeds_and_saving_keep_the_predictions(tmp_path, make):
     model, again = (kind(max_epochs=2, n_networks=2, method="jordan").fit(items) for _ in range(2))
     model.save(tmp_path / "model")
     for other in again, vicinal.load(tmp_path / "model"):
-        torch.testing.assert_close(other._outputs(items), model._outputs(items), rtol=0, atol=0)
+        torch.testing.assert_close(other._outputs(items), model._outputs(items), rtol=0, atol=0, equal_nan=True)
 
 
 def test_a_forecast_beats_persistence_on_a_trend():
@@ -95,9 +95,10 @@ def test_a_forecast_beats_persistence_on_a_trend():
 def test_a_forecast_reads_nothing_later_than_it_should(ahead):
     values = waves(100)
     changed = np.r_[values[:60], values[60:] + 5]
-    items, later = (Sequences.of([-part], part, at="steps") for part in (values, changed))
+    items, later = (Sequences.of([-part], part, per="step") for part in (values, changed))
     model = SequenceRegressor(ahead=ahead, max_epochs=1, **SMALL).fit(items)
-    assert np.flatnonzero(model.predict(items) != model.predict(later))[0] == 60 + ahead
+    assert np.isnan(model.predict(items)).tolist() == [True] * ahead + [False] * (100 - ahead)
+    assert np.flatnonzero(abs(model.predict(items) - model.predict(later)) > 0)[0] == 60 + ahead
     beyond = model.predict(items.before(51).extended(ahead))
     np.testing.assert_allclose(beyond, model.predict(items)[: 50 + ahead], rtol=1e-5)
 

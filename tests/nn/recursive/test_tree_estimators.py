@@ -46,7 +46,7 @@ def test_every_node_of_a_cyclic_graph_gets_its_own_output(tmp_path):
     rng = np.random.default_rng(0)
     sizes = rng.normal(size=(40, 3))
     rings = [Structure.from_children("xxx", [[1], [2], [0]], k % 3, {"size": row}) for k, row in enumerate(sizes)]
-    trees = Trees.of(rings, np.roll(sizes, -1, axis=1).ravel(), at="nodes")
+    trees = Trees.of(rings, np.roll(sizes, -1, axis=1).ravel(), per="node")
     model = TreeRegressor(n_hidden=8, max_epochs=30).fit(trees)
     assert score(model, trees)["rmse"] < 0.25
     model.save(tmp_path / "model")

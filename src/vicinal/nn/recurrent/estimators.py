@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal, NamedTuple, Self, cast, get_args
+from typing import ClassVar, Literal, NamedTuple, Self, cast, get_args
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from vicinal.nn.embedding import SparseEmbedding
 from vicinal.nn.pacing import suited
 from vicinal.nn.recurrent import history
 from vicinal.nn.recurrent.networks import LSTM, Elman, FullyRecurrent, Jordan, MemoryCells, RecurrentNetwork
-from vicinal.nn.recurrent.reader import Reader
+from vicinal.nn.recurrent.scanner import Scanner
 from vicinal.nn.recurrent.teaching import Teacher
 from vicinal.nn.supervised import Forward, ItemClassifier, ItemEstimator, ItemRegressor, Lesson, known_targets
 from vicinal.nn.training import part, train
@@ -30,6 +30,7 @@ Direction = Literal["auto", "forward", "both"]
 
 _NETWORKS = {"lstm": LSTM, "elman": Elman, "fully-recurrent": FullyRecurrent, "memory-cell": MemoryCells}
 _ONLINE = ("truncated", "one-step", "rtrl")
+_SAVED = ("ahead", "both_ways", "key_columns", "n_networks", "autoregression", "typical_change")
 _FEWEST_TO_HOLD_OUT = 10
 _MOST_DENSE_INPUTS = 200
 _MOST_STEPS_FOR_SEVERAL = 50_000
@@ -76,7 +77,7 @@ class SequenceEstimator(ItemEstimator[Sequences]):
             both_ways, in_time = True, False
         else:
             both_ways = kinds <= {"category", "text"} and not items.shares_a_clock
-            in_time = items.shares_a_clock and self.direction != "both"
+            in_time = items.shares_a_clock and self.direction != "both" and bool(np.ptp(items.times[targets.known]))
             in_time |= bool(ahead) or len(targets.owning(targets.known)) < _FEWEST_TO_HOLD_OUT
         both_ways &= not ahead and self.training not in _ONLINE
         return Plan(ahead, both_ways if self.direction == "auto" else self.direction == "both", in_time)
@@ -84,7 +85,7 @@ class SequenceEstimator(ItemEstimator[Sequences]):
     def fit(self, items: Sequences, *, validation: Sequences | None = None, progress: Progress | None = None) -> Self:
         """Learn from the targets that are known. `validation`, if given, replaces the held-out share."""
         self.ahead_, self.both_ways_, in_time = self.plan(items)
-        self.key_names_ = [items.ids.name, items.time_cells.name]
+        self.key_columns_ = items.key_columns
         few_steps = items.offsets[-1] <= _MOST_STEPS_FOR_SEVERAL and self.training not in _ONLINE
         self.n_networks_ = self.n_networks or (5 if few_steps else 1)
         self.autoregression_, self.typical_change_ = np.empty(0), 1.0
@@ -94,12 +95,18 @@ class SequenceEstimator(ItemEstimator[Sequences]):
             known_targets(items).require_numbers()
             self.autoregression_ = history.fit_autoregression(items, self.ahead_)
         if in_time and validation is None and self.validation_fraction:
-            # Cut before anything is fitted, so that not even a column's mean comes from the held-out future.
-            times = np.sort(items.times[known_targets(items).known & history.scorable(items, self.ahead_)])
-            cut = times[int(len(times) * (1 - self.validation_fraction))]
-            if len(times) >= _FEWEST_TO_HOLD_OUT and cut > times[0]:
-                items, validation = items.before(cut), replace(items, scored_from=cut)
+            items, validation = self._past_and_future(items)
         return super().fit(items, validation=validation, progress=progress)
+
+    def _past_and_future(self, items: Sequences) -> tuple[Sequences, Sequences | None]:
+        """Cut before anything is fitted, so that not even a column's mean comes from the held-out future."""
+        targets = known_targets(items)
+        times = np.sort(items.times[targets.known & history.scorable(items, self.ahead_)])
+        cut = times[min(int(len(times) * (1 - self.validation_fraction)), len(times) - 1)]
+        varies = targets.cells.filter(items.times < cut).drop_nulls().n_unique() > 1
+        if len(times) < _FEWEST_TO_HOLD_OUT or cut == times[0] or not varies:
+            return items, None
+        return items.before(cut), replace(items, scored_from=cut)
 
     def _check_parameters(self) -> None:
         for name, choices in ("method", SequenceMethod), ("training", Training), ("direction", Direction):
@@ -133,16 +140,16 @@ class SequenceEstimator(ItemEstimator[Sequences]):
             fed_back = partial(torch.softmax, dim=1) if self.task == "classes" else torch.tanh
             return Jordan(*sizes, self.recency, output_activation=fed_back)
 
-        def reader() -> Reader:
+        def scanner() -> Scanner:
             embedding = SparseEmbedding(width, self.n_hidden, self.dropout) if embedded else None
             backward = network() if self.both_ways_ else None
-            return Reader(network(), backward, embedding, self.dropout, pooled=self.training not in _ONLINE)
+            return Scanner(network(), backward, embedding, self.dropout, pooled=self.training not in _ONLINE)
 
-        return nn.ModuleList(reader() for _ in range(self.n_networks_))
+        return nn.ModuleList(scanner() for _ in range(self.n_networks_))
 
     @property
-    def _readers(self) -> list[Reader]:
-        return cast(list[Reader], list(self.module_.children()))
+    def _scanners(self) -> list[Scanner]:
+        return cast(list[Scanner], list(self.module_.children()))
 
     def _features(self, items: Sequences) -> "Floats | Sparse":
         features = self.encoder_.transform(self._columns(items), n_rows=int(items.offsets[-1]))
@@ -161,25 +168,33 @@ class SequenceEstimator(ItemEstimator[Sequences]):
 
         def forward(batch: Array) -> Tensor:
             stretches = items.offsets[batch], items.offsets[batch + 1]
-            outputs = torch.stack([reader(features, *stretches, self.per_item_) for reader in self._readers]).mean(0)
+            outputs = torch.stack([scanner(features, *stretches, self.per_item_) for scanner in self._scanners]).mean(0)
             if last is None:
                 return outputs
             return last[spans(items.offsets, batch)[0], None] + self.typical_change_ * outputs.cpu()
 
         return forward
 
+    def _outputs(self, items: Sequences) -> Tensor:
+        outputs = super()._outputs(items)
+        if self.ahead_:  # The first steps have no history to be forecast from.
+            outputs[torch.from_numpy(history.past_rows(items, self.ahead_, history.series_of(items).known) < 0)] = (
+                np.nan
+            )
+        return outputs
+
     def _train(self, lesson: Lesson[Sequences], held_out: Lesson[Sequences] | None, progress: Progress | None) -> None:
         is_dealt = held_out is not None and held_out.items is lesson.items
         features = self._features(lesson.items)
         other_features = features if held_out is None or is_dealt else self._features(held_out.items)
-        for index, reader in enumerate(self._readers):
+        for index, scanner in enumerate(self._scanners):
             if is_dealt:  # Each network holds out another share, so that together they learn from everything.
                 held = self._share(lesson, index)
                 lesson, held_out = replace(lesson, counted=lesson.targets.known & ~held), replace(lesson, counted=held)
-            teacher = Teacher(reader, self._as_learned(lesson), features, self.training, self.window)
-            examiner = held_out and Teacher(reader, self._as_learned(held_out), other_features, "bptt", self.window)
+            teacher = Teacher(scanner, self._as_learned(lesson), features, self.training, self.window)
+            examiner = held_out and Teacher(scanner, self._as_learned(held_out), other_features, "bptt", self.window)
             self.history_ = train(
-                reader,
+                scanner,
                 teacher.losses,
                 teacher.stretches,
                 examiner.mean_loss if examiner else None,
@@ -196,7 +211,9 @@ class SequenceEstimator(ItemEstimator[Sequences]):
         held[targets.rows(np.flatnonzero(folds == index % n_folds))] = True
         return held & targets.known
 
-    def _lessons(self, items: Sequences, validation: Sequences | None) -> Any:
+    def _lessons(
+        self, items: Sequences, validation: Sequences | None
+    ) -> tuple[Lesson[Sequences], Lesson[Sequences] | None]:
         lesson, held_out = super()._lessons(items, validation)
         if validation is None and len(lesson.targets.owning(lesson.targets.known)) < _FEWEST_TO_HOLD_OUT:
             return replace(lesson, counted=lesson.targets.known), None  # Scattered steps would mix past and future.
@@ -209,14 +226,12 @@ class SequenceEstimator(ItemEstimator[Sequences]):
         answers = lesson.answers if last is None else ((lesson.answers - last) / self.typical_change_).float()
         return replace(lesson, answers=answers, counted=lesson.counted & history.scorable(lesson.items, self.ahead_))
 
-    _SAVED: ClassVar = ("ahead", "both_ways", "key_names", "n_networks", "autoregression", "typical_change")
-
     def _get_state(self) -> State:
-        saved = {name: getattr(self, f"{name}_") for name in self._SAVED}
+        saved = {name: getattr(self, f"{name}_") for name in _SAVED}
         return super()._get_state() | saved | {"encoder": self.encoder_.state()}
 
     def _set_state(self, state: State) -> None:
-        for name in self._SAVED:
+        for name in _SAVED:
             setattr(self, f"{name}_", state[name])
         self.encoder_ = ColumnEncoder.from_state(state["encoder"])
         super()._set_state(state)

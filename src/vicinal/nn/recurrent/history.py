@@ -70,11 +70,11 @@ def fit_autoregression(items: Sequences, ahead: int) -> Doubles:
     design, wanted = _lagged(items, ahead, highest, rows), series.numbers[rows]
     fits = [np.linalg.lstsq(design[:, : order + 1], wanted)[0] for order in range(1, highest + 1)]
 
-    def criterion(weights: Doubles) -> float:
+    def criterion(weights: Array) -> float:
         error = np.square(design[:, : len(weights)] @ weights - wanted).mean()
         return float(len(rows) * np.log(error + 1e-300) + 2 * len(weights))
 
-    return np.asarray(min(fits, key=criterion), float)
+    return min(fits, key=criterion).astype(np.float64)
 
 
 def autoregression(items: Sequences, ahead: int, weights: Doubles, rows: Array) -> Doubles:

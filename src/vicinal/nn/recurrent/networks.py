@@ -175,6 +175,6 @@ class LSTM(RecurrentNetwork):
         return self.output(inputs), torch.cat(hiddens + memories, dim=1)
 
     def _run(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        by_layer = state.unflatten(1, (-1, self.n_hidden)).transpose(0, 1).contiguous()
+        by_layer = state.reshape(len(state), -1, self.n_hidden).transpose(0, 1).contiguous()
         hidden, last = self.layers(inputs, by_layer.chunk(2))
         return self.output(hidden), torch.cat(last).transpose(0, 1).flatten(1)

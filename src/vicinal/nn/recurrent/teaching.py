@@ -1,4 +1,4 @@
-"""The losses of one reader on one lesson, by each of the ways to train a recurrent network."""
+"""The losses of one scanner on one lesson, by each of the ways to train a recurrent network."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from vicinal.arrays import Array, Floats, Sparse
-from vicinal.nn.recurrent.reader import Reader, padded
+from vicinal.nn.recurrent.scanner import Scanner, padded
 from vicinal.nn.supervised import Lesson
 from vicinal.structures.sequences import Sequences
 
@@ -24,9 +24,9 @@ class Teacher:
     """
 
     def __init__(
-        self, reader: Reader, lesson: Lesson[Sequences], features: "Floats | Sparse", training: str, window: int
+        self, scanner: Scanner, lesson: Lesson[Sequences], features: "Floats | Sparse", training: str, window: int
     ) -> None:
-        self.reader, self.lesson, self.features = reader, lesson, features
+        self.scanner, self.lesson, self.features = scanner, lesson, features
         self.training, self.window = training, window
         self.per_item = lesson.targets.offsets is None
         offsets, lengths = lesson.items.offsets, lesson.items.lengths
@@ -39,7 +39,7 @@ class Teacher:
         )
         self.lasts = np.minimum(self.firsts + sizes[owners], offsets[owners + 1])
         self.starts = np.maximum(self.firsts - _CONTEXT, offsets[owners])
-        self.stops = np.minimum(self.lasts + (0 if reader.backward is None else _CONTEXT), offsets[owners + 1])
+        self.stops = np.minimum(self.lasts + (0 if scanner.backward is None else _CONTEXT), offsets[owners + 1])
         self.lengths = self.stops - self.starts
         is_useful = lesson.counted if self.per_item else np.logical_or.reduceat(lesson.counted, self.firsts)
         self.stretches = np.flatnonzero(is_useful)
@@ -57,7 +57,7 @@ class Teacher:
 
     def _outputs(self, batch: Array) -> tuple[Tensor, Array]:
         """The outputs to learn from, and their rows of the targets."""
-        outputs = self.reader(self.features, self.starts[batch], self.stops[batch], self.per_item)
+        outputs = self.scanner(self.features, self.starts[batch], self.stops[batch], self.per_item)
         if self.per_item:
             return outputs, batch
         rows = np.concatenate([np.arange(self.starts[piece], self.stops[piece]) for piece in batch])
@@ -76,7 +76,7 @@ class Teacher:
             counted &= steps == self.stops[batch, None] - 1
         window = {"rtrl": None, "one-step": 1, "truncated": self.window}[self.training]
         span = slice(0, 0)
-        for outputs in self.reader.online(self.features, steps, window):
+        for outputs in self.scanner.online(self.features, steps, window):
             span = slice(span.stop, span.stop + outputs.shape[1])
             if counted[:, span].any():
                 yield self.lesson.loss(outputs[torch.from_numpy(counted[:, span])], rows[:, span][counted[:, span]])

@@ -50,7 +50,7 @@ class _TreeModule(nn.Module):
 
 
 @dataclass(kw_only=True, eq=False)
-class _TreeEstimator(ItemEstimator[Trees]):
+class TreeEstimator(ItemEstimator[Trees]):
     """See `ItemEstimator` for the parameters of training.
 
     Parameters
@@ -87,7 +87,7 @@ class _TreeEstimator(ItemEstimator[Trees]):
             raise InputError(f"There is no method {self.method!r}. Choose from {', '.join(_CELLS)}.")
         if self.n_hidden < 1 or not 0 <= (self.dropout or 0) < 1:
             raise InputError("The number of hidden units must be at least 1, and dropout at least 0 and below 1.")
-        self._n_items = len(items)
+        self._n_items, self.label_is_target_ = len(items), items.label_is_target
         self.encoder_ = ColumnEncoder.fit(_columns(items.nodes()))
         degrees = np.concatenate([np.diff(structure.indptr) for structure in items.structures])
         most = max(int(degrees.max()), 1)
@@ -138,22 +138,24 @@ class _TreeEstimator(ItemEstimator[Trees]):
         return suited(super()._schedule(), self._n_items)
 
     def _get_state(self) -> State:
-        return super()._get_state() | {"encoder": self.encoder_.state(), "n_positions": self.n_positions_}
+        learned = {"n_positions": self.n_positions_, "label_is_target": self.label_is_target_}
+        return super()._get_state() | learned | {"encoder": self.encoder_.state()}
 
     def _set_state(self, state: State) -> None:
         self.encoder_, self.n_positions_ = ColumnEncoder.from_state(state["encoder"]), state["n_positions"]
+        self.label_is_target_ = state["label_is_target"]
         super()._set_state(state)
 
 
 @dataclass(kw_only=True, eq=False)
-class TreeClassifier(_TreeEstimator, ItemClassifier[Trees]):
+class TreeClassifier(TreeEstimator, ItemClassifier[Trees]):
     """Learns the class of each tree or DPAG, or of each node. Its parameters are in docs/trees.md."""
 
     kind: ClassVar[str] = "tree-classifier"
 
 
 @dataclass(kw_only=True, eq=False)
-class TreeRegressor(_TreeEstimator, ItemRegressor[Trees]):
+class TreeRegressor(TreeEstimator, ItemRegressor[Trees]):
     """Learns a number for each tree or DPAG, or for each node. Its parameters are in docs/trees.md."""
 
     kind: ClassVar[str] = "tree-regressor"
@@ -172,4 +174,7 @@ def _columns(nodes: pl.DataFrame) -> list[Column]:
             )
     # The encoder ignores letter case, which in a logic term tells a variable from a constant.
     capitalised = nodes["label"].str.contains(r"^\p{Lu}").fill_null(False).cast(pl.Float64)
-    return [*columns, Column("label is capitalised", "boolean", capitalised)]
+    return [
+        *columns,
+        Column("label is capitalised", "boolean", capitalised, None, "" if capitalised.sum() else "constant"),
+    ]

@@ -20,7 +20,7 @@ def padded(starts: Offsets, stops: Offsets) -> tuple[Offsets, Mask]:
     return np.minimum(rows, stops[:, None] - 1), rows < stops[:, None]
 
 
-class Reader(nn.Module):
+class Scanner(nn.Module):
     """One network, or two that read in opposite directions and add their outputs."""
 
     def __init__(
@@ -71,7 +71,7 @@ class Reader(nn.Module):
             inputs: Tensor = self.embedding(chosen)
         else:
             inputs = self.dropout(self._tensor(chosen if isinstance(chosen, np.ndarray) else chosen.toarray()))
-        return inputs.unflatten(0, rows.shape)
+        return inputs.reshape(*rows.shape, -1)
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(next(self.parameters()).device)
