@@ -83,7 +83,7 @@ def proteins(n_chains: int = 2171) -> Graphs:
 
 
 def _siena_parts(file: PublicFile, key: str) -> list[dict[str, Any]]:
-    contents = loadmat(io.BytesIO(file.read()), simplify_cells=True)[key]
+    contents = loadmat(io.BytesIO(file.read()), simplify_cells=True)[key]  # type: ignore[arg-type]
     return [contents[name] for name in ("trainSet", "validationSet", "testSet")]
 
 

@@ -40,12 +40,15 @@ class Problem:
 
 
 def run(settings: Settings) -> list[Row]:
+    """Five runs of the four problems, and two of the authors' files and of the other ways to link layers."""
     problems = _problems(settings.quick)
     units = [(problem, "both") for problem in problems.values()]
     units += [(problems["cliques"], passing) for passing in ("outputs", "states")]
-    n_runs = settings.n_runs(full=5, quick=1)
+    n_runs, n_side_runs = settings.n_runs(full=5, quick=1), settings.n_runs(full=2, quick=1)
     runs: dict[tuple[str, str], list[Run]] = {(problem.name, passing): [] for problem, passing in units}
     for done, (number, (problem, passing)) in enumerate(product(range(n_runs), units)):
+        if number >= n_side_runs and (passing != "both" or problem.name in SIENA_TASKS):
+            continue
         settings.progress(f"Run {number + 1}, {problem.name}", done / (n_runs * len(units)))
         params = _NETWORK | _TRAINING | {"max_layers": 6, "passing": passing} | problem.params
         params |= {"max_layers": 3, "max_epochs": 8} if settings.quick else {}
@@ -78,6 +81,8 @@ def _problems(quick: bool) -> dict[str, Problem]:
             lambda seed: _split(graph_tasks.clique_task(n_graphs, seed=seed), seed),
             (0.882, 0.960),
             f"generated, density {graph_tasks.CLIQUE_DENSITY}",
+            # Without telling labels, all depends on small differences between states, which are slow to learn.
+            params={"training_tolerance": 0.003, "mu": 0.8, "max_epochs": 80, "patience": 16},
         ),
         Problem(
             "mutagenesis",
@@ -92,7 +97,7 @@ def _problems(quick: bool) -> dict[str, Problem]:
             (0.608, 0.642),
             f"{n_chains:,} NetSurfP chains, not the published proteins",
             artificial=False,
-            params={"max_epochs": 5, "batch_size": 16},  # An epoch sees 200,000 residues.
+            params={"max_epochs": 4, "batch_size": 16},  # An epoch sees 220,000 residues.
         ),
     ]
     for name in [] if quick else SIENA_TASKS:
@@ -105,9 +110,9 @@ def _siena(name: str, seed: int) -> list[Split]:
 
 
 def _split(graphs: Graphs, seed: int) -> list[Split]:
-    """Three fifths to train on, one to validate and one to test."""
-    fifth = np.random.default_rng(seed).permutation(len(graphs)) % 5
-    return [Split(*(graphs.take(np.flatnonzero(chosen)) for chosen in (fifth >= 2, fifth == 1, fifth == 0)))]
+    """70% to train on, 10% to validate and 20% to test."""
+    tenth = np.random.default_rng(seed).permutation(len(graphs)) % 10
+    return [Split(*(graphs.take(np.flatnonzero(chosen)) for chosen in (tenth > 2, tenth == 2, tenth < 2)))]
 
 
 def _measure(problem: Problem, params: dict[str, Any]) -> Run:

@@ -170,7 +170,10 @@ class ItemEstimator(Estimator, Generic[ItemsT]):
         answers, known = self._answers(targets)
         if validation is not None:
             others = known_targets(validation)
-            return Lesson(items, targets, answers, known), Lesson(validation, others, *self._answers(others))
+            held_out = Lesson(validation, others, *self._answers(others))
+            if (others.offsets is None) != self.per_item_ or not held_out.counted.any():
+                raise InputError(f"The validation data's {others.name!r} is not the kind of target that is learned.")
+            return Lesson(items, targets, answers, known), held_out
         if not 0 <= self.validation_fraction <= 0.5:
             raise InputError(f"validation_fraction must lie between 0 and 0.5, not {self.validation_fraction}.")
         held = known & (self._held_out_rows(targets) if self.validation_fraction else False)
@@ -277,7 +280,7 @@ class ItemRegressor(ItemEstimator[ItemsT]):
 
     def predict(self, items: ItemsT) -> Doubles:
         """Return a number for each item, or for each node or step."""
-        return self._outputs(items)[:, 0].double().numpy() * self.scale_ + self.centre_
+        return np.asarray(self._outputs(items)[:, 0].numpy(), np.float64) * self.scale_ + self.centre_
 
     @property
     def _n_outputs(self) -> int:

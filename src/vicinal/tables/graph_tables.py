@@ -106,9 +106,7 @@ def read_graph_tables(
     else:
         links = Links(np.empty(0, np.int32), np.empty(0, np.int32))
 
-    targets, graph_columns = None, ()
-    if whole is not None:
-        graph_columns, targets = _graph_rows(whole, index, graph_name, choices, target)
+    graph_columns, targets = ((), None) if whole is None else _graph_rows(whole, index, graph_name, choices, target)
     target_name = None
     if targets is None and target is not None:
         target_name = nodes.find(target) if target_optional else nodes.require(target, "--target")

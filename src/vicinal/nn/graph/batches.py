@@ -17,6 +17,7 @@ from vicinal.structures.graphs import Graphs, category_column, number_column
 from vicinal.structures.items import spans
 
 _DEGREES_TOLD_APART = 8
+_WIDEST_DENSE = 100
 
 
 class Batch(NamedTuple):
@@ -29,14 +30,22 @@ class Batch(NamedTuple):
     graph_attr: Tensor
 
 
+class _Labels:
+    """Wide labels, such as those of a text column, stay sparse until a batch is cut. Narrow ones cut faster dense."""
+
+    def __init__(self, matrix: Sparse) -> None:
+        self.matrix = matrix.toarray() if matrix.shape[1] <= _WIDEST_DENSE else matrix
+
+    def rows(self, rows: Array) -> Floats:
+        return self.matrix[rows] if isinstance(self.matrix, np.ndarray) else self.matrix[rows].toarray()
+
+
 @dataclass(frozen=True, eq=False)
 class EncodedGraphs:
-    """The labels stay sparse until a batch is cut, since a text column can be thousands wide."""
-
     graphs: Graphs
-    node_labels: Sparse
-    link_labels: Sparse
-    graph_labels: Sparse
+    node_labels: _Labels
+    link_labels: _Labels
+    graph_labels: _Labels
 
     def batch(self, positions: Array, device: str) -> tuple[Batch, Offsets]:
         """The graphs at `positions`, and the rows of their nodes. Every link carries messages both ways."""
@@ -44,11 +53,11 @@ class EncodedGraphs:
         links, link_offsets = spans(self.graphs.link_offsets, positions)
         ends = (self.graphs.ends[links] + np.repeat(node_offsets[:-1], np.diff(link_offsets))[:, None]).T
         arrays = (
-            self.node_labels[nodes].toarray(),
+            self.node_labels.rows(nodes),
             np.hstack([ends, ends[::-1]]),
-            both_ways(self.link_labels[links].toarray(), self.graphs.directed),
+            both_ways(self.link_labels.rows(links), self.graphs.directed),
             np.repeat(np.arange(len(positions)), np.diff(node_offsets)),
-            self.graph_labels[positions].toarray(),
+            self.graph_labels.rows(positions),
         )
         return Batch(*(torch.from_numpy(array).to(device) for array in arrays)), nodes
 
@@ -56,7 +65,7 @@ class EncodedGraphs:
 def both_ways(labels: Floats, directed: bool) -> Floats:
     """The labels of some links and then of their reverses, with a last column to tell them apart if `directed`."""
     doubled = np.vstack([labels, labels])
-    return np.column_stack([doubled, np.repeat(np.float32([1, -1]), len(labels))]) if directed else doubled
+    return np.column_stack([doubled, np.repeat(np.array([1, -1], np.float32), len(labels))]) if directed else doubled
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,12 +92,12 @@ class GraphEncoder:
     def transform(self, graphs: Graphs) -> EncodedGraphs:
         graphs = graphs.with_direction(self.directed)
         nodes = self.nodes.transform(_node_columns(graphs, self.degrees), n_rows=graphs.n_nodes).stacked()
+        constant = sp.csr_array(np.ones((graphs.n_nodes, 1), np.float32))  # So that every node has some label.
         return EncodedGraphs(
             graphs,
-            # A constant column gives nodes without any columns a label.
-            sp.csr_array(sp.hstack([nodes, sp.csr_array(np.ones((graphs.n_nodes, 1), np.float32))], format="csr")),
-            self.links.transform(graphs.link_columns, n_rows=len(graphs.ends)).stacked(),
-            self.graphs.transform(graphs.graph_columns, n_rows=len(graphs)).stacked(),
+            _Labels(sp.csr_array(sp.hstack([nodes, constant], format="csr"))),
+            _Labels(self.links.transform(graphs.link_columns, n_rows=len(graphs.ends)).stacked()),
+            _Labels(self.graphs.transform(graphs.graph_columns, n_rows=len(graphs)).stacked()),
         )
 
     def state(self) -> State:

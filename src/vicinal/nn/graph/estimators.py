@@ -13,7 +13,7 @@ from vicinal.arrays import Array, Progress
 from vicinal.nn.graph.batches import GraphEncoder
 from vicinal.nn.graph.fixed_point import Aggregation, Solution, Transition
 from vicinal.nn.graph.layered import LayeredGNN, Passing, grow_layers
-from vicinal.nn.graph.solver import ROUGH, Solver
+from vicinal.nn.graph.solver import Solver, rough_solver
 from vicinal.nn.supervised import Forward, ItemClassifier, ItemEstimator, ItemRegressor, Lesson, in_passes
 from vicinal.nn.training import part, train
 from vicinal.storage import State
@@ -35,6 +35,8 @@ class _GraphEstimator(ItemEstimator[Graphs]):
         graph they pass on states and all answer, since a layer would only copy a graph's overfitted output.
     transition, aggregation, readout, n_state, n_hidden, mu
         See `FixedPointGNN`. `readout` applies to a target per graph.
+    training_tolerance : float, default=0.03
+        How closely training finds the fixed point. Lower is slower, and helps where distant nodes matter.
     degrees : bool, default=True
         Add each node's degree to its label.
 
@@ -58,6 +60,7 @@ class _GraphEstimator(ItemEstimator[Graphs]):
     n_state: int = 32
     n_hidden: int = 64
     mu: float = 0.7
+    training_tolerance: float = 0.03
     degrees: bool = True
     max_epochs: int = 100
     batch_size: int = 64
@@ -99,22 +102,25 @@ class _GraphEstimator(ItemEstimator[Graphs]):
         return lambda positions: self.module_(*encoded.batch(positions, self.device)[0])
 
     def _train(self, lesson: Lesson[Graphs], held_out: Lesson[Graphs] | None, progress: Progress | None) -> None:
-        network = self.network_
+        network, rough = self.network_, rough_solver(self.training_tolerance)
         studied = checked = _LastLayer(network, self.encoder_, lesson.items, self.device)
         if held_out is not None and held_out.items is not lesson.items:
             checked = _LastLayer(network, self.encoder_, held_out.items, self.device)
         held_outputs: list[Tensor] = []
 
         def losses(batch: Array) -> Iterator[Tensor]:
-            solution = studied.solve(batch, ROUGH)
+            solution = studied.solve(batch, rough)
             yield lesson.loss(solution.outputs, lesson.targets.rows(batch)) + solution.penalty
+
+        def rough_outputs(batch: Array) -> Tensor:
+            return checked.solve(batch, rough).outputs
 
         def train_last() -> float:
             train(
                 network.last,
                 losses,
                 lesson.positions,
-                held_out and (lambda: held_out.mean_loss(lambda batch: checked.solve(batch, ROUGH).outputs)),
+                None if held_out is None else lambda: held_out.mean_loss(rough_outputs),
                 self._schedule(),
                 progress=part(progress, "Layer", len(network.layers) - 1, self.max_layers),
             )

@@ -18,7 +18,7 @@ Gradient = Literal["implicit", "unrolled"]
 
 # Sums over a graph are divided by this, to be near the size of the means and maxima beside them.
 _TYPICAL_N_NODES = 20
-_PENALTY_WEIGHT = 10
+_PENALTY_WEIGHT = 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,11 +17,11 @@ class Grouping:
 
     def spread(self, values: Tensor) -> Tensor:
         """From (n_groups, width) to (n_members, width)."""
-        return cast(Tensor, _Move.apply(values, self, False))  # type: ignore[no-untyped-call]
+        return _move(values, self, summing=False)
 
     def total(self, values: Tensor) -> Tensor:
         """From (n_members, width) to (n_groups, width). An empty group gives 0."""
-        return cast(Tensor, _Move.apply(values, self, True))  # type: ignore[no-untyped-call]
+        return _move(values, self, summing=True)
 
     def largest(self, values: Tensor) -> Tensor:
         """Like `total`, with the maximum."""
@@ -44,20 +44,24 @@ class Grouping:
         return self.index.argsort(stable=True), self.sizes.cumsum(0) - self.sizes
 
 
-class _Move(torch.autograd.Function):
-    """Spreading and summing, each the gradient of the other.
+def _move(values: Tensor, grouping: Grouping, summing: bool) -> Tensor:
+    if values.requires_grad and torch.is_grad_enabled():
+        return cast(Tensor, _RecordedMove.apply(values, grouping, summing))  # type: ignore[no-untyped-call]
+    if not summing:
+        return values.index_select(0, grouping.index)
+    # `embedding_bag` sums in a fixed order, and took a third of the time of `index_add_` on 4,100 rows of 64.
+    members, starts = grouping.bags
+    return functional.embedding_bag(members, values.detach().contiguous(), starts, mode="sum")
 
-    `embedding_bag` sums in a fixed order, and took a third of the time of `index_add_` on 4,100 rows of 64.
-    """
+
+class _RecordedMove(torch.autograd.Function):
+    """Spreading and summing are each the gradient of the other."""
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, grouping: Grouping, summing: bool) -> Tensor:
         ctx.grouping, ctx.summing = grouping, summing
-        if not summing:
-            return values.index_select(0, grouping.index)
-        members, starts = grouping.bags
-        return functional.embedding_bag(members, values.detach().contiguous(), starts, mode="sum")
+        return _move(values.detach(), grouping, summing)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _Move.apply(gradient, ctx.grouping, not ctx.summing), None, None  # type: ignore[no-untyped-call]
+        return _move(gradient, ctx.grouping, not ctx.summing), None, None

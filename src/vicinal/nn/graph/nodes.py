@@ -17,7 +17,7 @@ from vicinal.network import BLANK, Column, Network
 from vicinal.nn.graph.batches import both_ways
 from vicinal.nn.graph.fixed_point import Solution, Transition
 from vicinal.nn.graph.layered import LayeredGNN, Passing, grow_layers
-from vicinal.nn.graph.solver import ROUGH, Solver
+from vicinal.nn.graph.solver import Solver, rough_solver
 from vicinal.nn.training import Schedule, part, seeded, set_weights, train, weights_of
 from vicinal.storage import State
 from vicinal.structures.graphs import number_column
@@ -28,6 +28,7 @@ _HELD_OUT_EVERY = 6
 _FEWEST_TO_SPLIT = 20
 # The training labels are halved at random this often. Each half is learned while the other is shown.
 _N_HALVINGS = 2
+_ROUGH = rough_solver(0.05)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -91,11 +92,11 @@ class NodeGNNClassifier(NodeClassifier):
                 return module.last.solve(module.labels(len(module.layers) - 1, x, view.passed), *links, solver=solver)
 
             def losses(batch: Array) -> Iterator[Tensor]:
-                solution = solve(view := views[batch[0]], ROUGH)
+                solution = solve(view := views[batch[0]], _ROUGH)
                 yield view.loss(solution.outputs) + solution.penalty
 
             def train_last() -> float:
-                check = held_out and (lambda: float(held_out.loss(solve(held_out, ROUGH).outputs)))
+                check = None if held_out is None else lambda: float(held_out.loss(solve(held_out, _ROUGH).outputs))
                 report = part(progress, "Layer", len(module.layers) - 1, self.max_layers)
                 return train(module.last, losses, np.arange(len(views)), check, schedule, progress=report).best_loss
 

@@ -59,8 +59,9 @@ class Solver:
         return cast(Tensor, _Implicit.apply(stepped, pull, self))  # type: ignore[no-untyped-call]
 
 
-ROUGH = Solver(max_iter=8, tolerance=0.05, warn=False)
-"""For training steps, whose gradients are noisier than this anyway. Predictions use the network's own solver."""
+def rough_solver(tolerance: float) -> Solver:
+    """For training steps, whose gradients are noisy anyway. Predictions use the network's own solver, which warns."""
+    return Solver(max_iter=30, tolerance=tolerance, warn=False)
 
 
 class _Implicit(torch.autograd.Function):

@@ -1,0 +1,67 @@
+import json
+
+import polars as pl
+import pytest
+
+from vicinal.cli.main import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rows = [
+        f"{'C' * n}{end},{kind},{n + 0.5}" for n in range(1, 16) for end, kind in (("O", "alcohol"), ("N", "amine"))
+    ]
+    (tmp_path / "molecules.csv").write_text("\n".join(["smiles,kind,size", *rows]))
+
+    def run(command, code=0):
+        assert main(["graphs", *command.split()]) == code
+        return capsys.readouterr()
+
+    return run
+
+
+def test_train_predict_and_score_molecules(run, tmp_path):
+    trained = run("train molecules.csv --target kind --smiles-only --save m --method gnn --epochs 60 --json")
+    assert json.loads(trained.out)["task"] == "classes"
+    (tmp_path / "new.csv").write_text("SMILES\nCCCCCN\nC1CC\nOCCCC\n")
+    assert "row 3" in run("predict m new.csv --out out.csv").err
+    table = pl.read_csv(tmp_path / "out.csv")
+    assert table.columns == ["SMILES", "kind", "confidence", "p_alcohol", "p_amine"]
+    assert table["kind"].to_list() == ["amine", None, "alcohol"]
+    assert json.loads(run("predict m new.csv --json").out)["rows"][1]["confidence"] is None
+    assert json.loads(run("evaluate molecules.csv --model m --json").out)["accuracy"] == 1
+    assert "no column 'kind'" in run("evaluate new.csv --model m", code=2).err
+
+
+def test_the_task_is_guessed_unless_given(run):
+    command = "evaluate molecules.csv --target size --folds 2 --epochs 2 --method gnn --json"
+    result = run(command)
+    assert json.loads(result.out).keys() == {"rmse", "mae", "baseline", "n_scored", "folds"}
+    assert "'kind'" in result.err
+    assert "accuracy" in json.loads(run(f"{command} --task classes").out)
+
+
+def test_targets_per_node_from_tables(run, tmp_path):
+    nodes = [f"{g},{n},{'hub' if n == g % 4 else 'leaf'}" for g in range(12) for n in range(4)]
+    edges = [f"{g},{g % 4},{n}" for g in range(12) for n in range(4) if n != g % 4]
+    (tmp_path / "n.csv").write_text("\n".join(["graph,id,role", *nodes]))
+    (tmp_path / "e.csv").write_text("\n".join(["graph,source,target", *edges]))
+    run("train n.csv e.csv --target role --save m --epochs 25 --directed")
+    assert [",".join(line.split(",")[:3]) for line in run("predict m n.csv e.csv").out.splitlines()[1:]] == nodes
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train molecules.csv --target kind --save molecules.csv", "would be overwritten"),
+        ("train molecules.csv --save m", "--target"),
+        ("train absent.csv --save m", "absent.csv"),
+        ("evaluate molecules.csv --target kind --folds 99", "--folds"),
+        ("evaluate molecules.csv --target kind --task numbers", "not a number"),
+        ("evaluate molecules.csv --target kind --seed -1", "seed"),
+        ("predict molecules.csv molecules.csv", "not a vicinal model"),
+    ],
+)
+def test_mistakes_get_a_message(run, command, message):
+    assert message in run(command, code=2).err

@@ -1,0 +1,33 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from vicinal.network import Links, Network
+from vicinal.nn import NodeGNNClassifier
+
+
+def planted(same_class, n_nodes=200):
+    """No columns: the classes show only in who links to whom."""
+    rng = np.random.default_rng(0)
+    source = np.repeat(np.arange(n_nodes, dtype=np.int32), 4)
+    target = (2 * rng.integers(n_nodes // 2, size=len(source)) + (source + (not same_class)) % 2).astype(np.int32)
+    labels = np.arange(n_nodes, dtype=np.int32) % 2
+    ids = pl.Series(map(str, range(n_nodes)))
+    return Network(ids=ids, links=Links(source, target), labels=labels, classes=("a", "b")), rng.random(n_nodes) < 0.4
+
+
+@pytest.mark.parametrize("same_class", [True, False])
+def test_learns_how_the_classes_of_neighbours_relate(same_class):
+    network, hidden = planted(same_class)
+    model = NodeGNNClassifier(max_layers=2, max_epochs=10).fit(network.hiding(hidden))
+    assert (model.predict_proba(network.hiding(hidden)).argmax(axis=1) == network.labels)[hidden].mean() > 0.95
+
+
+def test_a_model_trained_on_weighted_links_applies_to_plain_ones():
+    network, hidden = planted(True)
+    weight = np.random.default_rng(0).uniform(0.5, 1.5, len(network.links)).astype(np.float32)
+    weighted = replace(network, links=replace(network.links, weight=weight))
+    model = NodeGNNClassifier(max_layers=1, max_epochs=10).fit(weighted)
+    assert (model.predict_proba(network.hiding(hidden)).argmax(axis=1) == network.labels)[hidden].mean() > 0.9

@@ -1,0 +1,148 @@
+import gzip
+
+import numpy as np
+import polars as pl
+import pytest
+
+from vicinal.errors import DataWarning, InputError
+from vicinal.tables.graphs import read_graphs
+
+NODES = "graph,id,colour,kind\nb,1,red,x\na,1,blue,y\nb,2,red,x\na,2,red,\na,3,blue,y\n"
+EDGES = "graph,source,target,length\na,1,2,0.5\nb,2,1,1.5\na,2,1,0.5\na,3,2,2.5\n"
+TU = {
+    "A": "1, 2\n2, 1\n3, 4\n4, 3\n4, 5\n5, 4\n",
+    "graph_indicator": "1\n1\n2\n2\n2\n",
+    "graph_labels": "-1\n1\n",
+    "node_labels": "0\n1\n2\n0\n1\n",
+    "edge_labels": "7\n7\n8\n8\n9\n9\n",
+    "node_attributes": "0.5, 1\n1.5, 2\n2.5, 3\n3.5, 4\n4.5, 5\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*texts, **options):
+        paths = [tmp_path / f"{k}.csv" for k in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_text(text, encoding="utf-8")
+        return read_graphs(*paths, **options)
+
+    return read
+
+
+def tu_folder(folder, **changes):
+    for name, text in (TU | changes).items():
+        (folder / f"SET_{name}.txt").write_text(text)
+    return folder
+
+
+def values(columns):
+    return {column.name: column.values.to_list() for column in columns}
+
+
+def test_tables_whose_graphs_are_interleaved_and_share_node_ids(read):
+    graphs = read(NODES, EDGES, target="kind")
+    assert graphs.keys(per_item=False).rows() == [("b", "1"), ("b", "2"), ("a", "1"), ("a", "2"), ("a", "3")]
+    assert (graphs.link_offsets.tolist(), graphs.ends.tolist()) == ([0, 1, 3], [[1, 0], [0, 1], [2, 1]])
+    assert values(graphs.link_columns) == {"length": [1.5, 0.5, 2.5]}
+    assert values(graphs.node_columns) == {"colour": ["red", "red", "blue", "red", "blue"]}
+    assert (graphs.targets.cells.to_list(), graphs.targets.offsets) == (["x", "y"], None)
+    assert len(read(NODES, EDGES, directed=True).ends) == 4
+
+
+def test_targets_per_node(read):
+    assert read(NODES, EDGES, target="colour").targets.offsets.tolist() == [0, 2, 5]
+    assert read(NODES, EDGES, target="kind", per="node").targets.cells.to_list() == ["x", "x", "y", None, "y"]
+
+
+def test_a_graph_table_gives_targets_and_columns(read):
+    graphs = read(NODES, EDGES, "Graph;mass;yield\na;1,5;0,25\nb;2,5;0,75\n", target="Yield")
+    assert graphs.targets.numbers.tolist() == [0.75, 0.25]
+    assert values(graphs.graph_columns) == {"mass": [2.5, 1.5]}
+
+
+def test_links_need_no_graph_id_where_node_ids_are_unique():
+    nodes = pl.DataFrame({"id": ["p", "q", "r", "s"], "graph_id": [1, 2, 1, 2]})
+    graphs = read_graphs(nodes, pl.DataFrame({"from": ["s", "p"], "to": ["q", "r"], "weight": [2, 3]}))
+    assert (graphs.ends.tolist(), values(graphs.link_columns)) == ([[0, 1], [1, 0]], {"weight": [3, 2]})
+
+
+def test_a_link_to_a_node_of_no_such_graph_is_dropped(read):
+    with pytest.warns(DataWarning, match="dropped 2 of 6 links"):
+        assert len(read(NODES, EDGES + "b,1,3,1\nc,1,2,1\n").ends) == 3
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "message"),
+    [
+        ((NODES + "a,1,red,y\n", EDGES), {}, "rows 3 and 7: graph 'a' has node '1' twice"),
+        ((NODES + ",9,red,y\n", EDGES), {}, "row 7: 'graph' is empty"),
+        ((NODES, "source,target\n1,2\n"), {}, "needs a column 'graph'"),
+        (("graph,id\na,p\nb,q\n", "source,target\np,q\n"), {}, "from 'p' to 'q' joins two different graphs"),
+        ((NODES, EDGES, "graph,y\na,1\n"), {}, "no row for graph 'b'"),
+        ((NODES, EDGES), {"target": "colour", "per": "graph"}, "graph 'a' has more than one value"),
+        ((NODES, EDGES), {"ignore": ["color"]}, "Did you mean 'colour'"),
+        ((NODES,), {}, "no column called smiles"),
+        (("smiles,y\nnot,1\n",), {}, "no row of 'smiles' is a molecule"),
+    ],
+)
+def test_refusals(read, texts, options, message):
+    with pytest.raises(InputError, match=message):
+        read(*texts, **options)
+
+
+def test_molecules(read):
+    graphs = read("ID,SMILES,dose,toxic\nm1,OC=O ,1,yes\nm2,c1ccccc1,2,no\n", target="toxic")
+    assert graphs.keys(per_item=True).rows() == [("m1", "OC=O"), ("m2", "c1ccccc1")]
+    assert values(graphs.node_columns)["element"] == list("OCOCCCCCC")
+    assert values(graphs.node_columns)["hydrogens"] == list("110111111")
+    assert values(graphs.link_columns)["bond"] == ["SINGLE", "DOUBLE"] + ["AROMATIC"] * 6
+    assert values(graphs.graph_columns) == {"dose": [1, 2]}
+    assert read("smiles,dose,y\nC,1,2\n", target="y", smiles_only=True).graph_columns == ()
+
+
+@pytest.mark.parametrize("smiles", ["C1CC", "", "CC O", "CCé", "C" * 20_001], ids=lambda text: text[:5])
+def test_a_bad_molecule_is_named_and_the_rest_go_on(read, smiles):
+    with pytest.warns(DataWarning, match="row 3: .* left out"):
+        graphs = read(f"smiles,y\nCC,1\n{smiles},2\nCCO,3\n")
+    assert np.diff(graphs.node_offsets).tolist() == [2, 0, 3]
+    assert graphs.targets.cells.to_list() == ["1", None, "3"]
+
+
+def test_a_tu_folder(tmp_path):
+    links = tu_folder(tmp_path) / "SET_A.txt"
+    (tmp_path / "SET_A.txt.gz").write_bytes(gzip.compress(b"\xef\xbb\xbf" + links.read_bytes().replace(b"\n", b"\r\n")))
+    links.unlink()
+    graphs = read_graphs(tmp_path)
+    assert (graphs.directed, graphs.ends.tolist()) == (False, [[0, 1], [0, 1], [1, 2]])
+    assert values(graphs.link_columns) == {"edge_labels": ["7", "8", "9"]}
+    assert values(graphs.node_columns)["node_attributes 2"] == [1, 2, 3, 4, 5]
+    assert graphs.targets.cells.to_list() == ["-1", "1"]
+    per_node = read_graphs(tmp_path, target="node_labels")
+    assert per_node.targets.cells.to_list() == list("01201")
+    assert "node_labels" not in values(per_node.node_columns)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"A": "0, 1\n"}, "line 1: there is no node 0"),
+        ({"A": "1, 2\n2, 3\n"}, "line 2: this link joins nodes of two different graphs"),
+        ({"A": "1, x\n"}, "only numbers"),
+        ({"node_labels": "1\n"}, "has 1 lines, but there are 5 nodes"),
+        ({"graph_indicator": ""}, "is empty"),
+    ],
+)
+def test_a_broken_tu_folder(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        read_graphs(tu_folder(tmp_path, **changes))
+
+
+def test_mutag_has_its_published_counts(public_data):
+    graphs = read_graphs(public_data / "MUTAG")
+    assert (len(graphs), graphs.n_nodes, len(graphs.ends), (graphs.targets.numbers == 1).sum()) == (
+        188,
+        3371,
+        3721,
+        125,
+    )
