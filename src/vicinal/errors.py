@@ -23,5 +23,5 @@ def require_extra(extra: str, module: str) -> None:
     """Say which extra to install if `module` is absent."""
     if find_spec(module) is None:
         raise MissingExtraError(
-            f'This needs {module}, which comes with the {extra!r} extra. In the vicinal folder: pip install ".[{extra}]"'
+            f'This needs {module}, from the {extra!r} extra. In the vicinal folder: pip install ".[{extra}]"'
         )

@@ -100,6 +100,10 @@ class NodeClassifier(Estimator):
     def _predict_proba(self, network: Network, features: Features, labels: Indices) -> Floats:
         """`labels` are positions in `classes_`, which those of `network` need not be."""
 
+    def _predict_blank(self, network: Network, features: Features, labels: Indices) -> Floats:
+        """Like `_predict_proba`, but only the rows of blank nodes need be right, which can be much cheaper."""
+        return self._predict_proba(network, features, labels)
+
     @property
     def _seed(self) -> int:
         return self.random_state or 0

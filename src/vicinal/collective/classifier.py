@@ -1,16 +1,18 @@
 """The default method as an estimator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, get_args
 
 import numpy as np
 import polars as pl
 
-from vicinal.arrays import Floats, Indices, Progress
+from vicinal.arrays import Floats, Indices, Mask, Progress
 from vicinal.collective.base import NodeClassifier
-from vicinal.collective.default.graph import Graph, LinkReading
+from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.objective import CLASSES
 from vicinal.collective.default.problem import Problem
+from vicinal.collective.default.relations import LinkReading
 from vicinal.collective.default.stack import Effort, Stack
 from vicinal.compiled import Workers
 from vicinal.encoding import Features
@@ -86,7 +88,7 @@ class CollectiveClassifier(NodeClassifier):
             problem = Problem(graph, targets, folds.fold, CLASSES, self._seed, folds.scheme == "scattered")
             self._stack, held_out = Stack.fit(problem, self.effort, progress)
             progress("Filling in the blanks", 0.95)
-            logits = np.where(known[:, None], held_out.logits, self._stack.logits(graph, targets, known, CLASSES))
+            logits = np.where(known[:, None], held_out.logits, self._stack.logits(graph, targets, known))
         probabilities, alone = self._probabilities(logits), self._decide(self._probabilities(held_out.without_links))
         judged = folds.judged & held_out.typical
         self._validation = Validation(network, probabilities, self._decide(probabilities), folds, judged, alone)
@@ -96,16 +98,30 @@ class CollectiveClassifier(NodeClassifier):
         return self.fit(network, progress=progress)._validation
 
     def _predict_proba(self, network: Network, features: Features, labels: Indices) -> Floats:
+        return self._probabilities(self._apply(self._stack.logits, network, features, labels, _N_FOLDS))
+
+    def _predict_blank(self, network: Network, features: Features, labels: Indices) -> Floats:
+        return self._probabilities(self._apply(self._stack.logits, network, features, labels, 0))
+
+    def _apply(
+        self,
+        compute: Callable[[Graph, Floats, Mask], Floats],
+        network: Network,
+        features: Features,
+        labels: Indices,
+        n_folds: int,
+    ) -> Floats:
+        """A given label would come back to its own node through the links, so each of `n_folds` is hidden in turn."""
         labels = np.where(np.isin(labels, self._outputs), labels, np.int32(BLANK))
         targets, known = self._targets(labels), labels != BLANK
-        fold = stratified_folds(labels, _N_FOLDS, np.random.default_rng(self._seed))
         with Workers(self.n_jobs) as workers:
             graph = Graph(network, features, self._stack.reading, workers)
-            logits = self._stack.logits(graph, targets, known, CLASSES)
-            # A given label would come back to its own node through the links, so it is hidden to be predicted.
-            for k in range(fold.max() + 1):
-                logits[fold == k] = self._stack.logits(graph, targets, known & (fold != k), CLASSES)[fold == k]
-        return self._probabilities(logits)
+            result = compute(graph, targets, known)
+            if n_folds:
+                fold = stratified_folds(labels, n_folds, np.random.default_rng(self._seed))
+                for k in range(fold.max() + 1):
+                    result[fold == k] = compute(graph, targets, known & (fold != k))[fold == k]
+        return result
 
     def _targets(self, labels: Indices) -> Floats:
         return np.asarray(labels[:, None] == self._outputs, np.float32)
@@ -120,4 +136,4 @@ class CollectiveClassifier(NodeClassifier):
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
-        self._outputs, self._stack = state["outputs"], Stack.from_state(state["stack"])
+        self._outputs, self._stack = state["outputs"], Stack.from_state(state["stack"], CLASSES)

@@ -99,7 +99,8 @@ class Assessment:
         )
         text = "<br>".join(map(escape, self.sentences()))
         # The class names keep a notebook from typesetting a label between dollar signs.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(title)}</b><p>{text}</p><table>{table}</table></div>'
+        opening = '<div class="tex2jax_ignore mathjax_ignore">'
+        return f"{opening}<b>{escape(title)}</b><p>{text}</p><table>{table}</table></div>"
 
     def state(self) -> State:
         return asdict(self)

@@ -32,7 +32,10 @@ def predictions_table(
     status: Indices,
     label_sets: Mask | None,
 ) -> pl.DataFrame:
-    """One row per row of the node table. `chosen` is the position in `classes` of the given or predicted label, or -1 if it has none."""
+    """One row per row of the node table.
+
+    `chosen` is the position in `classes` of the given or predicted label, or -1 if it has none.
+    """
     names = pl.Series([*classes, *network.classes, None], dtype=pl.String)
     label = np.where(network.known, len(classes) + network.labels, chosen)
     label[status == STATUSES.index("uncertain")] = len(names) - 1

@@ -66,7 +66,7 @@ def plan_folds(
     exposure = _labelled_share(adjacency, known)
     wanted, usual = exposure[linked & network.blank], exposure[linked & known]
     noise = np.sqrt(usual.var() / len(usual) + usual.var() / len(wanted))
-    if wanted.mean() > _SCATTERED * usual.mean() or usual.mean() - wanted.mean() < 3 * noise:
+    if wanted.mean() >= _SCATTERED * usual.mean() or usual.mean() - wanted.mean() < 3 * noise:
         return scattered
 
     def mismatch(folds: Folds) -> float:

@@ -1,17 +1,17 @@
 """The parts of a network that one training step reads. The whole network is the simplest batch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from vicinal.arrays import Array, Floats, Sparse
 from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.products import CSR, csr_arrays, inverse, rescaled
+from vicinal.collective.default.relations import Relation
 from vicinal.partition import partition
 
 _MIN_NODES, _MAX_NODES = 900, 20_000
@@ -25,39 +25,44 @@ _MAX_KEPT_ENTRIES = 3_000_000
 class Batch:
     nodes: Array
     dense: Floats
-    """Dense features and degrees, then a column of ones."""
+    """Dense features and structure, then a column of ones."""
     sparse: Sparse
-    means: list[Sparse]
+    means: list[Relation]
     """Each relation's share of the mean over the neighbours inside the batch."""
     intact: Floats
     """The share of each node's links that stay inside the batch."""
 
     @classmethod
     def of(cls, graph: Graph, nodes: "Array | None" = None) -> Self:
-        dense, sparse, degrees, relations = graph.features.dense, graph.features.sparse, graph.degrees, graph.relations
+        dense, sparse, structure, relations = (
+            graph.features.dense,
+            graph.features.sparse,
+            graph.structure,
+            graph.relations,
+        )
         if nodes is None:
             nodes = np.arange(graph.n_nodes)
         else:
-            dense, sparse, degrees = dense[nodes], sparse[nodes], degrees[nodes]
-            relations = [sp.csr_array(matrix[nodes][:, nodes]) for matrix in relations]
-        inside = np.sum([matrix.sum(axis=1) for matrix in relations], axis=0)
-        whole = np.sum([degree[nodes] for degree in graph.relation_degrees], axis=0)
-        means = [rescaled(matrix, inverse(inside)) for matrix in relations]
-        dense = np.hstack([dense, degrees, np.ones((len(nodes), 1), np.float32)])
+            dense, sparse, structure = dense[nodes], sparse[nodes], structure[nodes]
+            relations = [relation.within(nodes) for relation in relations]
+        inside, whole = sum(relation.matrix.sum(axis=1) for relation in relations), graph.relation_degree[nodes]
+        means = [replace(relation, matrix=rescaled(relation.matrix, inverse(inside))) for relation in relations]
+        dense = np.hstack([dense, structure, np.ones((len(nodes), 1), np.float32)])
         return cls(nodes, dense, sparse, means, np.where(whole > 0, inside * inverse(whole), 1).astype(np.float32))
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     @cached_property
-    def forward(self) -> list[CSR]:
-        """The sparse features, then `means`, as kernels take them."""
-        return [csr_arrays(matrix) for matrix in (self.sparse, *self.means)]
+    def forward(self) -> tuple[CSR, list[tuple[CSR, Floats]]]:
+        """The sparse features, and `means` with their attributes, as kernels take them."""
+        return csr_arrays(self.sparse), [(csr_arrays(mean.matrix), mean.attributes) for mean in self.means]
 
     @cached_property
-    def backward(self) -> list[CSR]:
+    def backward(self) -> tuple[CSR, list[tuple[CSR, Floats]]]:
         """The transposes of `forward`."""
-        return [csr_arrays(matrix.T.tocsr()) for matrix in (self.sparse, *self.means)]
+        means = [mean.transposed() for mean in self.means]
+        return csr_arrays(self.sparse.T.tocsr()), [(csr_arrays(mean.matrix), mean.attributes) for mean in means]
 
 
 class Batches:

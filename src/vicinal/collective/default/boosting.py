@@ -12,16 +12,15 @@ from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.layer import Correction, mixed_loss
 from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.profiles import commonest_outputs, label_profile, static_profile, telling_columns
-from vicinal.collective.default.trees import LANES, N_BINS, Bins, Forest
+from vicinal.collective.default.trees import LANES, N_BINS, Bins, Forest, Rows
 
 _DEPTH = 6
-_DAMPING = np.float32(3)
-_ROW_SHARE = 0.7
-_MAX_CANDIDATES = 16
+_ROW_SHARE = 0.6
+_MAX_CANDIDATES = 12
 _GAIN_NOISE = 0.3
 # Trees start from this share of layer 1's logits. From all of them they learn too little, and from none too slowly.
 _HEAD_START = 0.5
-_TREES_PER_CHECK = 10
+_TREES_PER_CHECK, _TREES_PER_SURVEY = 10, 30
 _PATIENCE = 3
 _IMPROVEMENT = 0.001
 _MAX_LEARNING_ROWS, _MAX_CHECKING_ROWS, _EDGE_ROWS = 40_000, 5_000, 5_000
@@ -143,35 +142,40 @@ class _Grower:
         self._member = Member(columns, static_edges, outputs, base_rate[outputs], label_edges, forest)
 
     def grow(self) -> None:
-        objective, forest, rng = self._problem.objective, self._member.forest, self._rng
-        (n_rows, n_outputs), n_features = self._targets.shape, len(self._bins)
-        statistics, leaf = np.zeros((n_rows, LANES), np.float32), np.empty(len(self._logits), np.int32)
-        histogram = np.empty((N_BINS << _DEPTH, LANES), np.float32)
-        shape = (_DEPTH, int(np.clip(n_features // 5, 4, _MAX_CANDIDATES)))
-        for tree in range(self._n_trees, self._n_trees + _TREES_PER_CHECK):
-            mean = objective.mean(self._logits[:n_rows])
-            drawn = np.repeat(rng.random(n_rows, np.float32) < _ROW_SHARE, n_outputs).reshape(mean.shape)
-            gradient, curvature = (mean - self._targets) * drawn, objective.curvature(mean) * drawn
-            if n_outputs < LANES:
-                statistics[:, :n_outputs] = gradient
-            else:  # Splits are chosen on a random sketch of the gradient; leaves still get all of it.
-                statistics[:, :-1] = gradient @ rng.standard_normal((n_outputs, LANES - 1), np.float32)
-            statistics[:, -1] = curvature @ np.full(n_outputs, 1 / n_outputs, np.float32)
-            candidates = rng.integers(0, n_features, shape, np.int32)
-            noise = np.exp(_GAIN_NOISE * rng.standard_normal(shape, np.float32))
-            trees.grow(
-                self._bins,
-                statistics,
-                candidates,
-                noise,
-                _DAMPING,
-                histogram,
-                forest.feature[tree],
-                forest.cut[tree],
-                leaf,
+        forest, rng, n_features = self._member.forest, self._rng, len(self._bins)
+        leaf, histogram = np.zeros(len(self._logits), np.uint32), np.empty((N_BINS << _DEPTH, LANES), np.float32)
+        if self._n_trees % _TREES_PER_SURVEY == 0:
+            # Half the candidates are drawn by how much they gain alone, so that a few good features among
+            # thousands are found, and half evenly from those that vary at all.
+            rows, _, _, statistics = self._draw()
+            gain, cut = np.empty(n_features, np.float32), np.empty(n_features, np.int32)
+            trees.best_cuts(
+                self._bins, rows, leaf, 1, statistics, np.arange(n_features, dtype=np.int32), histogram, gain, cut
             )
-            trees.newton_leaves(leaf, gradient, curvature, _DAMPING, self._rate, forest.leaves[tree], self._logits)
+            self._odds = sum(part / part.sum() for part in (gain + np.float64(1e-9), (gain > 0) + 1e-9)) / 2
+        shape = (_TREES_PER_CHECK, _DEPTH, int(np.clip(n_features // 5, 4, _MAX_CANDIDATES)))
+        candidates = rng.choice(n_features, shape, p=self._odds).astype(np.int32)
+        noise = np.exp(_GAIN_NOISE * rng.standard_normal(shape, np.float32))
+        for k, tree in enumerate(range(self._n_trees, self._n_trees + _TREES_PER_CHECK)):
+            rows, gradient, curvature, statistics = self._draw()
+            splits = forest.feature[tree], forest.cut[tree]
+            trees.grow(self._bins, rows, statistics, candidates[k], noise[k], histogram, *splits, leaf)
+            trees.newton_leaves(rows, leaf, gradient, curvature, self._rate, forest.leaves[tree], self._logits)
         self._n_trees += _TREES_PER_CHECK
+
+    def _draw(self) -> tuple[Rows, Floats, Floats, Floats]:
+        """Some rows at random, with their gradient and curvature, and both packed into lanes."""
+        objective, n_outputs = self._problem.objective, self._targets.shape[1]
+        rows = np.flatnonzero(self._rng.random(len(self._targets), np.float32) < _ROW_SHARE)
+        mean = objective.mean(self._logits.take(rows, axis=0))
+        gradient, curvature = mean - self._targets.take(rows, axis=0), objective.curvature(mean)
+        # With more outputs than lanes, splits are chosen on a random sketch of the gradient. Leaves get all of it.
+        packing = np.zeros((2, n_outputs, LANES), np.float32)
+        packing[0, :, :-1] = (
+            np.eye(n_outputs, LANES - 1) if n_outputs < LANES else self._rng.normal(size=(n_outputs, LANES - 1))
+        )
+        packing[1, :, -1] = 1 / n_outputs
+        return rows.astype(np.uint32), gradient, curvature, gradient @ packing[0] + curvature @ packing[1]
 
     def output(self) -> Floats:
         """The sum of the trees so far, for the rows `checked`."""

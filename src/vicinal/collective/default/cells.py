@@ -6,9 +6,9 @@ A layer of memory cells has ``2 * WIDTH`` inputs per node, the contents `c` then
 
 import numpy as np
 
-from vicinal.arrays import Floats
+from vicinal.arrays import Floats, Indices, Offsets
 from vicinal.compiled import kernel
-from vicinal.simd import clamp, load, store, total
+from vicinal.simd import clamp, load, store, total, zeros
 
 WIDTH = 32
 NORM_EPSILON = 1e-5
@@ -80,3 +80,56 @@ def fire_back(cells: Floats, d_out: Floats, masks: Floats, key: int, d_fixed: Fl
         store(cells, row, WIDTH, d_gate)
         store(d_fixed, row, 0, load(d_fixed, row, 0, WIDTH) + d_content)
         store(d_fixed, row, WIDTH, load(d_fixed, row, WIDTH, WIDTH) + d_gate)
+
+
+@kernel
+def _link_gate(attributes: Floats, entry: int, link: Floats) -> Floats:
+    """Between 0 and 2, and 1 for a link whose attributes are all average."""
+    drive = zeros(WIDTH)
+    for k in range(len(link)):
+        drive = drive + attributes[entry, k] * load(link, k, 0, WIDTH)
+    return 2.0 * sigmoid(drive)
+
+
+@kernel
+def gather(
+    indptr: Offsets,
+    neighbours: Indices,
+    share: Floats,
+    attributes: Floats,
+    link: Floats,
+    sent: Floats,
+    out: Floats,
+    offset: int,
+) -> None:
+    """Sum what the neighbours `sent`, each through the gate of its link, into `out` from its column `offset` on."""
+    for row in range(len(indptr) - 1):
+        sums = zeros(WIDTH)
+        for entry in range(indptr[row], indptr[row + 1]):
+            sums = sums + share[entry] * _link_gate(attributes, entry, link) * load(sent, neighbours[entry], 0, WIDTH)
+        store(out, row, offset, sums)
+
+
+@kernel
+def gather_back(
+    indptr: Offsets,
+    receivers: Indices,
+    share: Floats,
+    attributes: Floats,
+    link: Floats,
+    cells: Floats,
+    d_received: Floats,
+    d_sent: Floats,
+    d_link: Floats,
+) -> None:
+    """Write `d_sent` and add to `d_link`, along the transposed links. `cells` is as `fire` left it for the senders."""
+    for row in range(len(indptr) - 1):
+        sums, sent = zeros(WIDTH), load(cells, row, 0, WIDTH) * load(cells, row, WIDTH, WIDTH)
+        for entry in range(indptr[row], indptr[row + 1]):
+            gate = _link_gate(attributes, entry, link)
+            passed = share[entry] * gate * load(d_received, receivers[entry], 0, WIDTH)
+            sums = sums + passed
+            d_drive = passed * sent * (1.0 - 0.5 * gate)
+            for k in range(len(link)):
+                store(d_link, k, 0, load(d_link, k, 0, WIDTH) + attributes[entry, k] * d_drive)
+        store(d_sent, row, 0, sums)

@@ -1,43 +1,20 @@
 """One network as the default method sees it: features, averaging operators and degrees. It holds no labels."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from vicinal.arrays import Floats, Sparse
+from vicinal.arrays import Array, Floats, Sparse
 from vicinal.collective.default.products import Operator, inverse, rescaled
+from vicinal.collective.default.relations import LinkReading, Relation
 from vicinal.compiled import Workers
-from vicinal.encoding import Features
+from vicinal.encoding import Features, terms
 from vicinal.network import Network
 
 _EMBEDDING_WIDTH = 64
 _POWER_ITERATIONS = 5
-
-
-@dataclass(frozen=True)
-class LinkReading:
-    """How links were read in training. Any other network is read in the same way."""
-
-    directed: bool
-    weighted: bool
-    typical_weight: float
-    degree_mean: float
-    degree_deviation: float
-
-    @classmethod
-    def fit(cls, network: Network, adjacency: Sparse) -> Self:
-        links = network.links
-        proper = links.source != links.target
-        # If every link is also listed backwards, direction says nothing.
-        directed = links.directed and bool(proper.any()) and network.adjacency("out").nnz < adjacency.nnz
-        weights = np.empty(0) if links.weight is None else links.weight[proper & (links.weight > 0)]
-        weighted = bool(len(weights) and weights.min() < weights.max())
-        degree = np.log1p(np.diff(adjacency.indptr))
-        typical = float(np.median(weights)) if len(weights) else 1.0
-        return cls(directed, weighted, typical, float(degree.mean()), max(float(degree.std()), 0.3))
+_MAX_LEANING_ATTRIBUTES = 3
 
 
 class Graph:
@@ -52,23 +29,23 @@ class Graph:
         adjacency: "Sparse | None" = None,
     ) -> None:
         self.features, self.reading, self.workers = features, reading, workers
-        self.n_nodes = network.n_nodes
+        self.n_nodes, self.n_rows = network.n_nodes, network.n_rows
         self._network = network
-        self._given = network.adjacency() if adjacency is None else adjacency
-        self.adjacency = self._damped(self._given)
+        self.adjacency = reading.damped(network, network.adjacency() if adjacency is None else adjacency)
         self.degree = np.asarray(self.adjacency.sum(axis=1), np.float32)
+        self._attributes = reading.attributes(network.links)
 
     @cached_property
-    def relations(self) -> list[Sparse]:
+    def relations(self) -> list[Relation]:
         """The kinds of neighbour that are learned apart."""
-        if not self.reading.directed:
-            return [self.adjacency]
-        outgoing = self._damped(self._network.adjacency("out"))
-        return [outgoing, outgoing.T.tocsr()]
+        if self.reading.directed or self.reading.n_apart or self._attributes.shape[1]:
+            return self.reading.relations(self._network, self._attributes)
+        return [Relation(self.adjacency, np.empty((self.adjacency.nnz, 0), np.float32))]
 
     @cached_property
-    def relation_degrees(self) -> list[Floats]:
-        return [np.asarray(matrix.sum(axis=1), np.float32) for matrix in self.relations]
+    def relation_degree(self) -> Floats:
+        """The sum over relations, in which a neighbour counts once for each."""
+        return np.asarray(sum(relation.matrix.sum(axis=1) for relation in self.relations), np.float32)
 
     @cached_property
     def sum(self) -> Operator:
@@ -84,13 +61,20 @@ class Graph:
         return self._averaging(self.adjacency)
 
     @cached_property
-    def relation_means(self) -> list[Operator]:
-        return [self.mean if matrix is self.adjacency else self._averaging(matrix) for matrix in self.relations]
+    def aspects(self) -> list[Operator]:
+        """Means over some of the neighbours: by relation, and leaning to links where an attribute is high or low."""
+        found = [relation.matrix for relation in self.relations] if len(self.relations) > 1 else []
+        if self._attributes.shape[1]:
+            whole = self.reading.merged(self._network, self._attributes[:, :_MAX_LEANING_ATTRIBUTES], "both")
+            pattern = whole.matrix.indices, whole.matrix.indptr
+            leaning = (np.exp(sign * values.clip(-4, 4)) for values in whole.attributes.T for sign in (2, -2))
+            found += [sp.csr_array((data, *pattern), shape=whole.matrix.shape) for data in leaning]
+        return [self._averaging(matrix) for matrix in found]
 
-    @cached_property
-    def weighted_mean(self) -> Operator:
-        """By the weights as given, without damping."""
-        return self._averaging(self._given)
+    @property
+    def links_differ(self) -> bool:
+        """Whether links differ by more than direction."""
+        return bool(self.reading.n_apart or self._attributes.shape[1])
 
     @cached_property
     def spread(self) -> Operator:
@@ -106,15 +90,36 @@ class Graph:
         return Operator(rescaled(sp.csr_array(looped), factor, factor), self.workers, symmetric=True)
 
     @cached_property
-    def degrees(self) -> Floats:
-        """Standardised log degrees: of all links first, then by relation and by weight where they differ."""
-        counts = [np.diff(self.adjacency.indptr)]
-        if len(self.relations) > 1:
-            counts += [np.diff(matrix.indptr) for matrix in self.relations]
-        if self.reading.weighted:
-            counts.append(self._given.sum(axis=1, dtype=float) / self._weight_unit)
-        logs = np.log1p(np.column_stack(counts), dtype=np.float32)
-        return np.asarray((logs - self.reading.degree_mean) / self.reading.degree_deviation, np.float32)
+    def structure(self) -> Floats:
+        """Standardised log degrees, of all links first and then by relation, and summaries of the links' attributes."""
+        matrices = [self.adjacency, *(relation.matrix for relation in self.relations if len(self.relations) > 1)]
+        logs = np.log1p(np.column_stack([np.diff(matrix.indptr) for matrix in matrices]), dtype=np.float32)
+        parts = [(logs - self.reading.degree_mean) / self.reading.degree_deviation]
+        for ends, copies in self._ends():
+            count = np.maximum(np.bincount(ends, minlength=self.n_nodes), 1)
+            for column in self._attributes.T:
+                values = np.tile(column, copies)
+                mean = np.bincount(ends, values, self.n_nodes) / count
+                low, high = mean.astype(np.float32), mean.astype(np.float32)
+                np.minimum.at(low, ends, values)
+                np.maximum.at(high, ends, values)
+                parts += [mean, low, high]
+        return np.column_stack(parts).astype(np.float32)
+
+    @property
+    def role(self) -> Floats:
+        """How busy a node and its neighbours are, as the inputs of a linear model."""
+        own = self.structure
+        return np.hstack([own, own[:, :1] ** 2 / 2, self.mean @ own, np.ones_like(own[:, :1])])
+
+    @cached_property
+    def type_bag(self) -> Sparse:
+        """The types of each node's links, like the words of a text. This is how rare types count."""
+        links, n_types = self._network.links, len(self.reading.types)
+        codes = np.tile(self.reading.type_codes(links), 2)
+        ends = np.r_[links.source, links.target]
+        counts = sp.csr_array((np.ones(len(ends), np.float32), (ends, codes)), shape=(self.n_nodes, n_types + 1))
+        return terms.tf_idf(sp.csr_array(counts[:, :n_types]), np.ones(n_types, np.float32))
 
     @cached_property
     def embedding(self) -> Floats:
@@ -128,16 +133,16 @@ class Graph:
         embedding *= inverse(np.linalg.norm(embedding, axis=1))[:, None]
         return embedding
 
-    @property
-    def _weight_unit(self) -> float:
-        return 1.0 if self._network.links.weight is None else self.reading.typical_weight
-
-    def _damped(self, matrix: Sparse) -> Sparse:
-        """A typical link counts 1, and one 1,000 times heavier counts 10, so that no single payment drowns the rest."""
-        if self._network.links.weight is None:
-            return matrix
-        data = np.log2(1 + matrix.data.astype(float).clip(max=1e38) / self._weight_unit).astype(np.float32)
-        return sp.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    def _ends(self) -> list[tuple[Array, int]]:
+        """The nodes at the ends of links, each end apart if direction counts, and how often they list each link."""
+        links = self._network.links
+        if not self._attributes.shape[1]:
+            return []
+        return (
+            [(links.source, 1), (links.target, 1)]
+            if self.reading.directed
+            else [(np.r_[links.source, links.target], 2)]
+        )
 
     def _averaging(self, matrix: Sparse) -> Operator:
         return Operator(rescaled(matrix, inverse(matrix.sum(axis=1))), self.workers)

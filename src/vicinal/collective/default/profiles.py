@@ -16,13 +16,25 @@ _DISTANCES = (1, 2, 5)
 
 
 def telling_columns(graph: Graph, rows: Array, targets: Floats) -> Array:
-    """Positions, dense ones first, of the features that are most correlated with the `targets` of `rows`."""
-    dense, sparse = graph.features.dense[rows], graph.features.sparse[rows]
-    centred = targets - targets.mean(axis=0)
-    by_dense = np.square(dense.T @ centred).sum(axis=1)
-    by_sparse = np.square(sparse.T @ centred).sum(axis=1) * inverse(sparse.power(2).sum(axis=0))
-    best_dense, best_sparse = (np.argsort(-strength, kind="stable") for strength in (by_dense, by_sparse))
-    return np.r_[np.sort(best_dense[:_MAX_DENSE]), dense.shape[1] + np.sort(best_sparse[:_MAX_SPARSE])]
+    """Positions, dense ones first, of the features that are most surely correlated with the `targets` of `rows`."""
+    dense, sparse, signal = graph.features.dense, graph.features.sparse, targets - targets.mean(axis=0)
+    if dense.shape[1] <= _MAX_DENSE and sparse.shape[1] <= _MAX_SPARSE:
+        return np.arange(graph.features.width)
+    if graph.n_rows < graph.n_nodes:
+        # The columns of other tables are judged by the targets one and two links away.
+        own = np.zeros((graph.n_nodes, signal.shape[1]), np.float32)
+        own[rows] = signal
+        near = graph.mean.T @ own
+        signal = np.vstack([signal, (near + graph.mean.T @ near)[graph.n_rows :]])
+        rows = np.r_[rows, graph.n_rows : graph.n_nodes]
+    chosen, energy = [], np.square(signal).sum(axis=1)
+    for values, most in ((dense[rows], _MAX_DENSE), (sparse[rows], _MAX_SPARSE)):
+        squares = values * values
+        # The second term keeps a rare word, in rows that happen to have small signals, from looking sure.
+        noise = squares.T @ (energy + energy.mean())
+        strength = np.square(values.T @ signal).sum(axis=1) * inverse(noise)
+        chosen.append(np.sort(np.argsort(-strength, kind="stable")[:most]))
+    return np.r_[chosen[0], dense.shape[1] + chosen[1]]
 
 
 def commonest_outputs(targets: Floats) -> Array:
@@ -39,16 +51,15 @@ def static_profile(graph: Graph, columns: Array, *, links: bool) -> Iterator[Flo
     if not links:
         yield np.hstack(own)
         return
-    near = np.hstack([*own, graph.degrees])
+    near = np.hstack([*own, graph.structure])
     del own
     yield near
-    if len(graph.relations) > 1:
-        yield from (mean @ near for mean in graph.relation_means)
+    yield from (aspect @ near for aspect in graph.aspects)
     for distance in range(1, max(_DISTANCES) + 1):
         near = graph.mean @ near
         if distance in _DISTANCES:
             yield near
-    degree = graph.degrees[:, :1]
+    degree = graph.structure[:, :1]
     yield graph.mean @ np.square(degree) - np.square(graph.mean @ degree)
 
 
@@ -62,7 +73,6 @@ def label_profile(graph: Graph, surprise: Floats, visible: Mask) -> Floats:
     # Walks of two links that come back home are taken out, and rounding removes the trace that this leaves.
     far = (graph.mean @ near - graph.returning[:, None] * seen).round(4)
     around = [(sums, 1.0), (far, 0.01), (graph.spread @ seen, 0.05)]
-    if len(graph.relations) > 1:
-        around += [(mean @ seen, 0.05) for mean in graph.relation_means]
+    around += [(aspect @ seen, 0.05) for aspect in graph.aspects]
     shares = [part[:, :-1] / (part[:, -1:] + doubt) for part, doubt in around]
     return np.hstack([sums, near[:, -1:], *shares], dtype=np.float32)

@@ -49,6 +49,7 @@ RECIPES = {
     "presence": Recipe(Needs.COLUMNS, False, 0.03, 15),
     "smoothed": Recipe(Needs.LINKS, False, 0.03, 12),
     "neighbours": Recipe(Needs.LINKS, True, 1.5, 10),
+    "types": Recipe(Needs.LINKS, False, 0.03, 20),
     "role": Recipe(Needs.LINKS, False, 1.0, 15),
 }
 _SPECTRAL = Recipe(Needs.LABELS, False, 0.1, 15)
@@ -88,12 +89,12 @@ def designs(graph: Graph, typical_terms: float) -> dict[str, Design]:
     dense, matrix = graph.features.dense, graph.features.sparse
     sparse = Operator(matrix, graph.workers) if matrix.shape[1] else None
     scale = max(dense.shape[1], 1) ** -0.5  # Makes rows about as long as those of TF-IDF.
-    degrees = graph.degrees
-    role = np.hstack([degrees, degrees[:, :1] ** 2 / 2, graph.mean @ degrees, np.ones_like(degrees[:, :1])])
-    found = {"role": Design(role, None)}
+    found = {"role": Design(graph.role, None)}
+    if len(graph.reading.types) > graph.reading.n_apart:
+        found["types"] = Design(dense[:, :0], Operator(graph.type_bag, graph.workers))
     if graph.features.width:
         own = Design(dense, sparse, dense_scale=scale)
-        around = [(1.0, ()), *((0.7, (mean,)) for mean in graph.relation_means)]
+        around = [(1.0, ()), *((0.7, (mean,)) for mean in graph.aspects or [graph.mean])]
         found |= {"cautious": own, "ridge": own, "logistic": own}
         found["smoothed"] = Design(dense, sparse, [(1.0, (graph.smooth, graph.smooth))], scale)
         found["neighbours"] = Design(dense, sparse, around, scale)
@@ -140,8 +141,8 @@ class Scoring:
             yield RECIPES[name].needs, self.pick(inputs[name] @ weights[name])
         labels = views.targets[:, None, :] * views.seen[:, :, None]
         yield Needs.LABELS, self._shares(graph.spread, labels, 0.05)
-        if graph.reading.weighted:
-            yield Needs.LABELS, self._shares(graph.weighted_mean, labels, 0.05)
+        for aspect in graph.aspects if graph.links_differ else ():
+            yield Needs.LABELS, self._shares(aspect, labels, 0.05)
         walked = self._shrunk(self.pick(self._walk(labels, 0.9)), self.nearness, 1e-3)
         yield Needs.LABELS, walked - self.rate
         yield Needs.LABELS, self._relative(walked)

@@ -50,7 +50,7 @@ class Spread:
     @classmethod
     def fit(cls, problem: Problem) -> tuple[Self, Logits]:
         """The layer, and the out-of-fold logits of the labelled nodes."""
-        graph, objective = problem.graph, problem.objective
+        graph = problem.graph
         typical_terms = max(graph.features.sparse.nnz / graph.n_nodes, 1.0)
         spectral = graph.n_nodes <= _MAX_SPECTRAL_NODES
         inputs = designs(graph, typical_terms)
@@ -91,7 +91,7 @@ class Spread:
 
 def _contexts(scoring: Scoring) -> Floats:
     """What a score's weight may vary with. Level `k` of `Needs` uses the first ``k + 1`` rows."""
-    degree = scoring.graph.degrees[scoring.rows, 0]
+    degree = scoring.graph.structure[scoring.rows, 0]
     unsupported = 1 / (1 + scoring.labelled_neighbours)
     return np.array([np.ones_like(degree), 0.3 * degree.clip(-3, 3), unsupported - 0.4], np.float32)
 
@@ -109,7 +109,7 @@ def _apply(blends: list[Floats], scoring: Scoring, scores: Iterable[tuple[Needs,
 def _fit_blends(
     problem: Problem, gathered: list[tuple[Scoring, list[tuple[Needs, Floats]]]], enough: int, out: Logits
 ) -> list[Floats]:
-    """Fit a blend for each level of `Needs` on at most `enough` rows, and write the logits of all that were gathered."""
+    """Fit a blend for each level of `Needs` on at most `enough` rows, and write the logits of all gathered rows."""
     rows = np.concatenate([scoring.rows for scoring, _ in gathered])
     sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:enough])
     rows, objective = rows[sample], problem.objective

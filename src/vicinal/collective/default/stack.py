@@ -8,10 +8,11 @@ import numpy as np
 from vicinal.arrays import Floats, Mask, Progress
 from vicinal.collective.default.batches import Batches
 from vicinal.collective.default.boosting import Boosting, Member
-from vicinal.collective.default.graph import Graph, LinkReading
+from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.layer import Correction, Mixture, fit_mixture, mix
 from vicinal.collective.default.objective import Objective
 from vicinal.collective.default.problem import Problem
+from vicinal.collective.default.relations import LinkReading
 from vicinal.collective.default.spread import Logits, Spread
 from vicinal.collective.default.training import Recurrent, Schedule, train
 from vicinal.collective.default.trees import Forest
@@ -20,8 +21,8 @@ from vicinal.storage import State
 
 Effort = Literal["quick", "normal", "thorough"]
 
-# Gains are shares of the held-out loss. Above the first, more networks are trained. Above the second, labels follow rules that
-# are far from linear, a deep network is worth its cost, and only the rows that it predicted show the accuracy.
+# Gains are shares of the held-out loss. Above the first, more networks are trained. Above the second, labels follow
+# rules that are far from linear, a deep network is worth its cost, and only its own folds show the accuracy.
 _PROMISING_GAIN, _LARGE_GAIN = 0.005, 0.08
 # With fewer labels, held-out rows cannot tell a layer that helps from one that was lucky.
 _MIN_LABELS = 50
@@ -74,6 +75,7 @@ class HeldOut:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
+    objective: Objective
     reading: LinkReading
     spread: Spread
     layers: list[tuple[Boosting | Recurrent, Floats]]
@@ -83,7 +85,11 @@ class Stack:
     def fit(cls, problem: Problem, effort: Effort, progress: Progress) -> tuple[Self, HeldOut]:
         progress("Spreading labels along the links", 0.05)
         spread, so_far = Spread.fit(problem)
-        stack, typical, without_links = cls(problem.graph.reading, spread, []), problem.known, so_far.columns
+        stack, typical, without_links = (
+            cls(problem.objective, problem.graph.reading, spread, []),
+            problem.known,
+            so_far.columns,
+        )
         if effort == "quick" or problem.known.sum() < _MIN_LABELS:
             return stack, HeldOut(so_far.best, without_links, typical)
         budget = _BUDGETS[effort]
@@ -108,10 +114,10 @@ class Stack:
                 typical = typical & covered if mixture.gain > _LARGE_GAIN else typical
         return stack, HeldOut(so_far.best, without_links, typical)
 
-    def logits(self, graph: Graph, targets: Floats, visible: Mask, objective: Objective) -> Floats:
+    def logits(self, graph: Graph, targets: Floats, visible: Mask) -> Floats:
         """For every node, given the `targets` that are `visible`. Only those of the other nodes mean anything."""
-        first = self.spread.logits(graph, targets, visible, objective)
-        logits, prior = first.best, objective.link(self.spread.rate)
+        first = self.spread.logits(graph, targets, visible, self.objective)
+        logits, prior = first.best, self.objective.link(self.spread.rate)
         for layer, weights in self.layers:
             logits = mix(weights, logits, layer.correction(graph, targets, visible), prior, first.reached)
         return logits
@@ -128,10 +134,10 @@ class Stack:
             for layer, _ in self.layers
         ]
         mixtures = [weights for _, weights in self.layers]
-        return {"reading": asdict(self.reading), "spread": asdict(self.spread), "layers": layers, "mixtures": mixtures}
+        return {"reading": self.reading.state(), "spread": asdict(self.spread), "layers": layers, "mixtures": mixtures}
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: State, objective: Objective) -> Self:
         layers: list[Boosting | Recurrent] = [
             Boosting([Member(**member | {"forest": Forest(**member["forest"])}) for member in layer["members"]])
             if "members" in layer
@@ -139,7 +145,7 @@ class Stack:
             for layer in state["layers"]
         ]
         paired = list(zip(layers, state["mixtures"], strict=True))
-        return cls(LinkReading(**state["reading"]), Spread(**state["spread"]), paired)
+        return cls(objective, LinkReading.from_state(state["reading"]), Spread(**state["spread"]), paired)
 
 
 def _with_trees(problem: Problem, so_far: Logits, budget: _Budget) -> Floats:

@@ -12,9 +12,12 @@ from vicinal.simd import load, store, total, zeros
 N_BINS = 32
 # A row's statistics fill one vector: gradients in seven lanes and the curvature in the last.
 LANES = 8
+DAMPING = np.float32(3)
 _BLOCK = 4096
 
 Bins = NDArray[np.uint8]
+Rows = NDArray[np.uint32]
+"""Unsigned, which spares a check for negative indices at each use."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,69 +73,87 @@ def _bin(values: Floats, edges: Floats, bins: Bins) -> None:
 
 
 @kernel
-def grow(
+def best_cuts(
     bins: Bins,
+    rows: Rows,
+    leaf: Rows,
+    n_leaves: int,
     statistics: Floats,
     candidates: Indices,
-    noise: Floats,
-    damping: np.float32,
     histogram: Floats,
-    feature: Indices,
+    gain: Floats,
     cut: Indices,
-    leaf: Indices,
 ) -> None:
-    """Choose one split per level, and write the leaf of every row.
+    """Write the best `cut` of each of the features `candidates` across all leaves, and its `gain`.
 
     Parameters
     ----------
     bins : (n_features, n_rows) uint8
-        The rows to learn from come first.
-    statistics : (n_learning_rows, LANES)
-    candidates : (depth, n_candidates)
-        The features to try at each level.
-    noise : (depth, n_candidates)
-        Multiplies each candidate's gain, so that trees differ.
-    histogram : (2 ** depth * N_BINS, LANES)
-        Scratch space.
-    feature, cut : (depth,)
-        Written: a row goes right if its bin of `feature` is above `cut`.
+    rows : (n_drawn,)
+        The rows to learn from.
     leaf : (n_rows,)
-        Written.
+    statistics : (n_drawn, LANES)
+    histogram : (n_leaves * N_BINS, LANES) or longer
+        Scratch space.
     """
-    gain = np.zeros(N_BINS, np.float32)
+    score = np.zeros(N_BINS, np.float32)
     for lane in range(LANES):
         histogram[0, lane] = lane < LANES - 1
     is_gradient = load(histogram, 0, 0, LANES)
+    for k in range(len(candidates)):
+        column = bins[candidates[k]]
+        for cell in range(n_leaves * N_BINS):
+            store(histogram, cell, 0, zeros(LANES))
+        for drawn in range(len(rows)):
+            cell = leaf[rows[drawn]] * N_BINS + column[rows[drawn]]
+            store(histogram, cell, 0, load(histogram, cell, 0, LANES) + load(statistics, drawn, 0, LANES))
+        for b in range(N_BINS):
+            score[b] = 0
+        for first in range(0, n_leaves * N_BINS, N_BINS):
+            whole = zeros(LANES)
+            for b in range(N_BINS):
+                whole = whole + load(histogram, first + b, 0, LANES)
+                store(histogram, first + b, 0, whole)
+            weight = histogram[first + N_BINS - 1, LANES - 1]
+            for b in range(N_BINS):
+                left, left_weight = load(histogram, first + b, 0, LANES), histogram[np.uint64(first + b), LANES - 1]
+                right = whole - left
+                on_left = np.float32(1) / (left_weight + DAMPING)
+                on_right = np.float32(1) / (weight - left_weight + DAMPING)
+                score[b] += total((left * left * on_left + right * right * on_right) * is_gradient)
+        gain[k], cut[k] = 0, N_BINS - 2
+        for b in range(N_BINS - 1):
+            # The last bin sends every row left, so it holds the score of not splitting.
+            if score[b] - score[N_BINS - 1] > gain[k]:
+                gain[k], cut[k] = score[b] - score[N_BINS - 1], b
+
+
+@kernel
+def grow(
+    bins: Bins,
+    rows: Rows,
+    statistics: Floats,
+    candidates: Indices,
+    noise: Floats,
+    histogram: Floats,
+    feature: Indices,
+    cut: Indices,
+    leaf: Rows,
+) -> None:
+    """Write the `feature` and `cut` of each level, and the `leaf` of every row.
+
+    `candidates` holds the features to try at each level. `noise` multiplies their gains, so that trees differ.
+    """
+    gains, cuts = np.zeros(candidates.shape[1], np.float32), np.zeros(candidates.shape[1], np.int32)
     for row in range(len(leaf)):
         leaf[row] = 0
     for level in range(len(feature)):
-        n_leaves, best = 1 << level, np.float32(-1)
-        for k in range(candidates.shape[1]):
-            column = bins[candidates[level, k]]
-            for cell in range(n_leaves * N_BINS):
-                store(histogram, cell, 0, zeros(LANES))
-            for row in range(len(statistics)):
-                cell = leaf[row] * N_BINS + column[row]
-                store(histogram, cell, 0, load(histogram, cell, 0, LANES) + load(statistics, row, 0, LANES))
-            for b in range(N_BINS):
-                gain[b] = 0
-            for first in range(0, n_leaves * N_BINS, N_BINS):
-                whole = zeros(LANES)
-                for b in range(N_BINS):
-                    whole = whole + load(histogram, first + b, 0, LANES)
-                    store(histogram, first + b, 0, whole)
-                weight = histogram[first + N_BINS - 1, LANES - 1]
-                for b in range(N_BINS):
-                    left, left_weight = load(histogram, first + b, 0, LANES), histogram[first + b, LANES - 1]
-                    right = whole - left
-                    on_left = np.float32(1) / (left_weight + damping)
-                    on_right = np.float32(1) / (weight - left_weight + damping)
-                    gain[b] += total((left * left * on_left + right * right * on_right) * is_gradient)
-            for b in range(N_BINS - 1):
-                # The last bin sends every row left, so it holds the score of not splitting.
-                if (gain[b] - gain[N_BINS - 1]) * noise[level, k] > best or best < 0:
-                    best = max((gain[b] - gain[N_BINS - 1]) * noise[level, k], np.float32(0))
-                    feature[level], cut[level] = candidates[level, k], b
+        n_leaves, best = 1 << level, 0
+        best_cuts(bins, rows, leaf, n_leaves, statistics, candidates[level], histogram, gains, cuts)
+        for k in range(len(gains)):
+            if gains[k] * noise[level, k] > gains[best] * noise[level, best]:
+                best = k
+        feature[level], cut[level] = candidates[level, best], cuts[best]
         column, above = bins[feature[level]], cut[level]
         for row in range(len(leaf)):
             leaf[row] += n_leaves * (column[row] > above)
@@ -140,17 +161,17 @@ def grow(
 
 @kernel
 def newton_leaves(
-    leaf: Indices, gradient: Floats, curvature: Floats, damping: float, rate: float, leaves: Floats, logits: Floats
+    rows: Rows, leaf: Rows, gradient: Floats, curvature: Floats, rate: float, leaves: Floats, logits: Floats
 ) -> None:
-    """Write each leaf's step from the first ``len(gradient)`` rows, and add it to the `logits` of all rows."""
+    """Write each leaf's step from the `gradient` of `rows`, and add it to the `logits` of all rows."""
     weights = np.zeros(leaves.shape, np.float32)
-    for row in range(len(gradient)):
+    for drawn in range(len(rows)):
         for k in range(leaves.shape[1]):
-            leaves[leaf[row], k] += gradient[row, k]
-            weights[leaf[row], k] += curvature[row, k]
+            leaves[leaf[rows[drawn]], k] += gradient[drawn, k]
+            weights[leaf[rows[drawn]], k] += curvature[drawn, k]
     for index in range(len(leaves)):
         for k in range(leaves.shape[1]):
-            leaves[index, k] *= -rate / (weights[index, k] + damping)
+            leaves[index, k] *= -rate / (weights[index, k] + DAMPING)
     for row in range(len(leaf)):
         for k in range(leaves.shape[1]):
             logits[row, k] += leaves[leaf[row], k]

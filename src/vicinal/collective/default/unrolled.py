@@ -1,11 +1,11 @@
 """The RNCC of layer 2, unrolled over rounds that share their weights, with its gradient.
 
-With `x` a node's features and degrees, and `y` its label if that is visible::
+With `x` a node's features and structure, `y` its label if that is visible, and `a` a link's attributes::
 
     e = x @ project                                       r = e
     each round:   h = layer_norm(r)
                   m = gated(h @ message + [y, 1] @ label)           the accumulator's input
-                  s = mean of m over the neighbours, for each relation
+                  s = mean of m * 2 sigmoid(a @ link) over the neighbours, for each relation
                   r = r + gated([h, s] @ update + e @ own + bias)   the entity layer
     logits = layer_norm(r) @ output
 
@@ -55,7 +55,7 @@ class Unrolled:
         def table(*shape: int) -> Floats:
             return np.empty(shape, np.float32)
 
-        n_dense, _, n_relations, n_outputs = weights.sizes
+        n_dense, _, n_relations = weights.sizes[:3]
         self._rounds, self._workers, self._capacity = rounds, workers, capacity
         self._projected, self._state, self._normal = (table(capacity, WIDTH) for _ in range(3))
         self._label_input, self._own_input = (table(capacity, 2 * WIDTH) for _ in range(2))
@@ -65,7 +65,7 @@ class Unrolled:
         self._joined = table(rounds, capacity, (1 + n_relations) * WIDTH)
         self._gain = table(rounds + 1, capacity)
         self._message_cells, self._entity_cells = (table(rounds, capacity, 2 * WIDTH) for _ in range(2))
-        self._partial = [Weights(n_dense, 0, n_relations, n_outputs) for _ in range(0, capacity, BLOCK)]
+        self._partial = [Weights(n_dense, 0, *weights.sizes[2:]) for _ in range(0, capacity, BLOCK)]
 
     def forward(self, weights: Weights, batch: Batch, labels: Floats, dropout: Dropout = NO_DROPOUT) -> Floats:
         """(len(batch), n_outputs) logits, remembering every round. `labels` is what `label_input` gives."""
@@ -88,7 +88,7 @@ class Unrolled:
 
         def receive(rows: slice, t: int) -> None:
             joined, entity = self._joined[t, rows], self._entity_cells[t, rows]
-            _gather(batch, rows, self._sent[t % 2], joined)
+            _gather(weights, batch, rows, self._sent[t % 2], joined)
             np.matmul(joined, weights.update, out=entity)
             cells.fire(entity, self._own_input[rows], dropout.state, _key(dropout, t, rows), self._state[rows], True)
             if t + 1 < self._rounds:
@@ -106,7 +106,7 @@ class Unrolled:
         self, weights: Weights, batch: Batch, labels: Floats, dropout: Dropout, d_logits: Floats, gradient: Weights
     ) -> None:
         """Write the `gradient` of the last `forward`, whose arguments these must be. Its memory is used up."""
-        features, *means = batch.backward
+        features, means = batch.backward
         # Nothing reads these forward arrays again, so they hold the matching gradients.
         d_state, d_label_input, d_own_input = self._state, self._label_input, self._own_input
         d_sent, d_normal = self._sent
@@ -130,11 +130,16 @@ class Unrolled:
 
         def unsend(rows: slice, t: int) -> None:
             partial, joined = self._partial[rows.start // BLOCK], self._joined[t, rows]
-            for relation, mean in enumerate(means):
-                multiply(mean, rows, self._d_received[t % 2, relation], (d_normal if relation else d_sent)[rows])
-                if relation:
-                    d_sent[rows] += d_normal[rows]
             d_message = self._message_cells[t, rows]
+            for relation, (mean, attributes) in enumerate(means):
+                d_received, out = self._d_received[t % 2, relation], (d_normal if relation else d_sent)[rows]
+                if len(weights.link):
+                    links = (mean[0][rows.start : rows.stop + 1], *mean[1:], attributes, weights.link)
+                    cells.gather_back(*links, d_message, d_received, out, partial.link)
+                else:
+                    multiply(mean, rows, d_received, out)
+                if relation:
+                    d_sent[rows] += out
             cells.fire_back(d_message, d_sent[rows], _KEEP_ALL, 0, d_label_input[rows])
             partial.message += joined[:, :WIDTH].T @ d_message
             np.matmul(d_message, weights.message.T, out=d_normal[rows])
@@ -158,10 +163,9 @@ class Unrolled:
         multiply(features, slice(0, len(gradient.sparse)), d_state, gradient.sparse)
 
 
-def infer(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: Workers) -> Floats:
-    """The logits of `Unrolled.forward`, in a quarter of the memory of one of its rounds."""
+def final_state(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: Workers) -> Floats:
+    """``layer_norm(r)`` after the last round, in a third of the memory that one round of training takes."""
     projected, state, sent = (np.empty((len(batch), WIDTH), np.float32) for _ in range(3))
-    logits = np.empty((len(batch), weights.output.shape[1]), np.float32)
 
     def normalised(rows: slice, width: int = WIDTH) -> Floats:
         out = np.empty((rows.stop - rows.start, width), np.float32)
@@ -173,7 +177,7 @@ def infer(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: 
 
     def receive(rows: slice) -> None:
         joined = normalised(rows, len(weights.update))
-        _gather(batch, rows, sent, joined)
+        _gather(weights, batch, rows, sent, joined)
         own = projected[rows] @ weights.own + weights.bias
         cells.fire(joined @ weights.update, own, _KEEP_ALL, 0, state[rows], True)
 
@@ -181,8 +185,13 @@ def infer(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: 
     for _ in range(rounds):
         _in_blocks(workers, batch, send)
         _in_blocks(workers, batch, receive)
-    _in_blocks(workers, batch, lambda rows: np.matmul(normalised(rows), weights.output, out=logits[rows]))
-    return logits
+    cells.normalise(state, state, np.empty(len(state), np.float32))
+    return state
+
+
+def infer(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: Workers) -> Floats:
+    """The logits of `Unrolled.forward`, without remembering the rounds."""
+    return final_state(weights, batch, labels, rounds, workers) @ weights.output
 
 
 def label_input(targets: Floats, shown: Mask) -> Floats:
@@ -197,7 +206,7 @@ def _key(dropout: Dropout, t: int, rows: slice) -> int:
 
 def _project(weights: Weights, batch: Batch, rows: slice, dropout: Dropout, projected: Floats, state: Floats) -> None:
     """Write the projected features of `rows` to both `projected` and `state`."""
-    if batch.sparse.shape[1] != len(weights.sparse):
+    if (batch.sparse.shape[1], len(batch.means), batch.means[0].attributes.shape[1]) != weights.sizes[1:4]:
         raise ValueError("the weights do not match the features")
     np.matmul(batch.dense[rows], weights.dense, out=projected)
     if len(weights.sparse):
@@ -207,9 +216,13 @@ def _project(weights: Weights, batch: Batch, rows: slice, dropout: Dropout, proj
     state[:] = projected
 
 
-def _gather(batch: Batch, rows: slice, sent: Floats, joined: Floats) -> None:
-    for relation, mean in enumerate(batch.forward[1:], 1):
-        multiply(mean, rows, sent, joined, relation * WIDTH)
+def _gather(weights: Weights, batch: Batch, rows: slice, sent: Floats, joined: Floats) -> None:
+    for relation, (mean, attributes) in enumerate(batch.forward[1], 1):
+        if len(weights.link):
+            links = (mean[0][rows.start : rows.stop + 1], *mean[1:], attributes, weights.link)
+            cells.gather(*links, sent, joined, relation * WIDTH)
+        else:
+            multiply(mean, rows, sent, joined, relation * WIDTH)
 
 
 def _in_blocks(workers: Workers, batch: Batch, work: Callable[..., object], *arguments: int) -> None:
