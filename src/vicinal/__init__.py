@@ -8,6 +8,7 @@ from vicinal.errors import DataWarning, InputError
 if TYPE_CHECKING:
     from vicinal.api.classifying import classify
     from vicinal.api.comparing import compare
+    from vicinal.api.explaining import explain
     from vicinal.api.models import load
     from vicinal.collective.classifier import CollectiveClassifier
     from vicinal.network import Network
@@ -20,6 +21,7 @@ __all__ = [
     "Network",
     "classify",
     "compare",
+    "explain",
     "load",
     "read_network",
 ]
@@ -30,6 +32,7 @@ _HOMES = {
     "Network": "network",
     "classify": "api.classifying",
     "compare": "api.comparing",
+    "explain": "api.explaining",
     "load": "api.models",
     "read_network": "tables.reader",
 }

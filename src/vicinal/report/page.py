@@ -12,6 +12,7 @@ from vicinal.evaluation.validation import Validation
 from vicinal.files import PathLike, replacing
 from vicinal.network import Network
 from vicinal.report import curves, matrices, text
+from vicinal.report.drawings import drawings
 from vicinal.report.verdict import verdict
 from vicinal.tables.describe import describe
 
@@ -25,6 +26,7 @@ def write_report(
     network, assessment = validation.network, model.assessment_
     if assessment is None:
         raise InputError("The report needs held-out figures, which this model lacks. Train it with `vicinal classify`.")
+    suspects = review.suspect_labels(validation)
     page = _templates().get_template("page.html")
     html = page.render(
         version=version("vicinal"),
@@ -38,10 +40,10 @@ def write_report(
         kept=curves.kept(validation),
         mixing=matrices.mixing(network),
         reading=_reading(network),
-        suspects=review.suspect_labels(validation),
+        suspects=suspects,
         label_next=review.label_next(validation, _ROWS_LISTED),
         rows_listed=_ROWS_LISTED,
-        drawings=[],
+        drawings=drawings(model, validation, suspects),
     )
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")

@@ -34,7 +34,8 @@ def verdict(validation: Validation, assessment: Assessment, counts: Mapping[str,
         headline = f"{about} would be right if every blank were filled."
     else:
         headline = f"{about} of the filled labels should be right."
-    accuracy = f"The expected accuracy is {estimate.accuracy:.1%}, with a 95% interval of {estimate.low:.1%} to {estimate.high:.1%}."
+    interval = f"{estimate.low:.1%} to {estimate.high:.1%}"
+    accuracy = f"The expected accuracy is {estimate.accuracy:.1%}, with a 95% interval of {interval}."
     if estimate.high - estimate.low > _WIDE_INTERVAL:
         accuracy += " That is wide, so take the figure as a rough guide."
     if assessment.held_out_accuracy <= assessment.commonest:
@@ -64,4 +65,5 @@ def _links_sentence(validation: Validation) -> str:
         return f"The links made no clear difference: {figures}, a gap that chance could explain."
     if gain < 0:
         return f"The links did harm: {figures}."
-    return f"The links helped {'a lot' if gain >= _LARGE_GAIN else 'a little'}: they added {100 * gain:.1f} points of accuracy."
+    amount = "a lot" if gain >= _LARGE_GAIN else "a little"
+    return f"The links helped {amount}: they added {100 * gain:.1f} points of accuracy."

@@ -1,0 +1,56 @@
+"""vicinal explain"""
+
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from vicinal.cli.console import printable
+from vicinal.cli.filling import Switch, limit_polars
+from vicinal.cli.options import TableOptions
+
+
+def explain(
+    model: Path,
+    nodes: Path,
+    edges: Path | None = None,
+    /,
+    *,
+    node: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    top: int = 8,
+    label: str | None = None,
+    json: Switch = False,
+    threads: int | None = None,
+    tables: TableOptions | None = None,
+) -> None:
+    """Show the neighbours and columns behind one prediction.
+
+    Parameters
+    ----------
+    model
+        A file written by `vicinal classify --save`.
+    nodes
+        The table of things. Any labels that it has are used, except that of the node itself.
+    edges
+        The table of links between them.
+    node
+        The id of the row to explain.
+    top
+        The most rows to show in each table.
+    label
+        Explain the probability of this class, and not of the predicted one.
+    json
+        Print one JSON object.
+    threads
+        Threads to use. By default, all cores.
+    """
+    limit_polars(threads)
+    from vicinal.api import explaining
+    from vicinal.api.classifying import read_for
+    from vicinal.api.models import load_node_classifier
+
+    fitted = load_node_classifier(model).set_params(n_jobs=threads)
+    network = read_for(fitted, nodes, edges, **(tables or TableOptions()).keywords())
+    explanation = explaining.explain(fitted, network, node, top=top, label=label)
+    print(dumps(explanation.to_dict()) if json else printable(str(explanation)))

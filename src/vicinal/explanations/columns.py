@@ -1,0 +1,74 @@
+"""What a node's own values add to its prediction: whole columns, and the words of a text."""
+
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Array
+from vicinal.explanations.trial import Trial
+from vicinal.network import Column
+
+# Screening needs memory for the square of this. Beyond it, the values furthest from zero are screened.
+_MOST_SCREENED = 2_000
+
+
+def column_effects(trial: Trial, n_tested: int) -> pl.DataFrame:
+    """The effects of at most `n_tested` columns. One that is zero once encoded has none, and is left out."""
+    origins, positions = trial.model.encoder_.origins(), defaultdict(list)
+    for position in _active(trial):
+        positions[origins[position][0]].append(position)
+    names, removals = list(positions), [np.array(each) for each in positions.values()]
+    tested = _most_promising(trial, removals, n_tested)
+    columns = trial.network.columns
+    by_name = {column.name.casefold(): column for column in columns} | {column.name: column for column in columns}
+    found = [(names[k], by_name.get(names[k], by_name.get(names[k].casefold()))) for k in tested]
+    rows = [
+        (column.name, _cell(column, trial.node)) if column else (name, _entry(trial, name)) for name, column in found
+    ]
+    removed = pl.DataFrame(rows, {"column": pl.String, "value": pl.String}, orient="row")
+    return trial.with_effects(removed, [trial.without_features(removals[k]) for k in tested])
+
+
+def word_effects(trial: Trial, n_tested: int) -> pl.DataFrame:
+    """The effects of at most `n_tested` words of the text columns."""
+    encoder = trial.model.encoder_
+    origins = encoder.origins()
+    removals = [
+        np.array([position]) for position in _active(trial) if encoder.kinds.get(origins[position][0]) == "text"
+    ]
+    tested = [removals[k] for k in _most_promising(trial, removals, n_tested)]
+    removed = pl.DataFrame(
+        [origins[each[0]] for each in tested], {"column": pl.String, "word": pl.String}, orient="row"
+    )
+    return trial.with_effects(removed, [trial.without_features(each) for each in tested])
+
+
+def _active(trial: Trial) -> list[int]:
+    """The positions of the node's features that are not zero, the largest first."""
+    own = trial.features.rows(np.array([trial.node], np.int32)).stacked().toarray()[0]
+    return list(np.argsort(-np.abs(own), kind="stable")[: np.count_nonzero(own)].tolist())
+
+
+def _most_promising(trial: Trial, removals: list[Array], n_tested: int) -> list[int]:
+    if len(removals) <= n_tested:
+        return list(range(len(removals)))
+    effects = trial.effects_alone(removals[:_MOST_SCREENED])
+    return list(np.argsort(-np.abs(effects), kind="stable")[:n_tested].tolist())
+
+
+def _cell(column: Column, node: int) -> str | None:
+    value = column.values[node]
+    if value is None or isinstance(value, str):
+        return value
+    if column.kind == "date":
+        return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
+    if column.cells is not None:
+        return str(column.cells[node])
+    return str(bool(value)).lower() if column.kind == "boolean" else f"{value:.15g}"
+
+
+def _entry(trial: Trial, name: str) -> str:
+    """The value of an unnamed feature, which the encoder calls `feature K`."""
+    assert trial.network.matrix is not None
+    return f"{trial.network.matrix[trial.node, int(name.split()[-1])]:.7g}"
