@@ -1,11 +1,9 @@
 """vicinal compare"""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from vicinal.cli.console import progress_bar
+from vicinal.cli.filling import Switch, limit_polars
 from vicinal.cli.options import TableOptions
 from vicinal.cli.rows import print_json, print_table
 
@@ -20,7 +18,7 @@ def compare(
     folds: int = 5,
     validate_by: str | None = None,
     out: Path | None = None,
-    json: Annotated[bool, Parameter(negative="")] = False,
+    json: Switch = False,
     seed: int = 0,
     threads: int | None = None,
     tables: TableOptions | None = None,
@@ -50,6 +48,7 @@ def compare(
     threads
         Threads to use. By default, all cores.
     """
+    limit_polars(threads)
     from vicinal.api import comparing
     from vicinal.files import check_outputs
     from vicinal.tables.writer import check_writable, write_table

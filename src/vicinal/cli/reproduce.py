@@ -2,11 +2,9 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from vicinal.cli.console import progress_bar, tell
+from vicinal.cli.filling import Switch, limit_polars
 from vicinal.cli.rows import print_json, print_table
 
 
@@ -15,8 +13,8 @@ def reproduce(
     /,
     *,
     runs: int | None = None,
-    quick: Annotated[bool, Parameter(negative="")] = False,
-    json: Annotated[bool, Parameter(negative="")] = False,
+    quick: Switch = False,
+    json: Switch = False,
     out: Path | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -40,6 +38,7 @@ def reproduce(
     threads
         Threads to use. By default, all cores.
     """
+    limit_polars(threads)
     from vicinal.experiments.runner import Settings, run_experiment
 
     folder = out or Path("vicinal-results", experiment)
