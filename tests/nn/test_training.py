@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,6 +105,15 @@ def test_the_seed_decides_and_global_state_is_left_alone():
     assert (first != other).any()
     assert torch.equal(torch.get_rng_state(), before[0])
     assert torch.get_num_threads() == before[1]
+
+
+def test_threads_do_not_share_random_numbers():
+    def draw(seed):
+        with seeded(seed):
+            return [torch.rand(2000)[0].item() for _ in range(200)]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(draw, range(4))) == list(map(draw, range(4)))
 
 
 @pytest.mark.parametrize("n_items", [1, 30])

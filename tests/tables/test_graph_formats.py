@@ -91,6 +91,11 @@ def test_refusals(read, texts, options, message):
         read(*texts, **options)
 
 
+def test_an_empty_edge_table_is_warned_of(read):
+    with pytest.warns(DataWarning, match="no links"):
+        assert len(read(NODES, "graph,source,target\n").ends) == 0
+
+
 def test_molecules(read):
     graphs = read("ID,SMILES,dose,toxic\nm1,OC=O ,1,yes\nm2,c1ccccc1,2,no\n", target="toxic")
     assert graphs.keys(per_item=True).rows() == [("m1", "OC=O"), ("m2", "c1ccccc1")]
@@ -128,7 +133,7 @@ def test_a_tu_folder(tmp_path):
     [
         ({"A": "0, 1\n"}, "line 1: there is no node 0"),
         ({"A": "1, 2\n2, 3\n"}, "line 2: this link joins nodes of two different graphs"),
-        ({"A": "1, x\n"}, "only numbers"),
+        ({"A": "#REF!, 2\n2, 1\n"}, "'#REF!'.* only numbers"),
         ({"node_labels": "1\n"}, "has 1 lines, but there are 5 nodes"),
         ({"graph_indicator": ""}, "is empty"),
     ],

@@ -1,6 +1,7 @@
 """The one training loop: mini-batches, weight averaging and early stopping."""
 
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ RTRL, writes them to `.grad` and gives a loss that does not require a gradient.
 
 # Batches of similar length are cut from pools of this many, which keeps most of the shuffle.
 _BATCHES_PER_POOL = 16
+# PyTorch has one random generator per process, so two threads that trained at once would take each other's numbers.
+_GENERATOR = threading.RLock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,9 +127,9 @@ def seeded(seed: int | None, device: str = "cpu", n_jobs: int | None = None) -> 
         raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed}.")
     place = find_device(device)
     on_cpu = place.type == "cpu"
-    threads = torch.get_num_threads()
     accelerators = [] if on_cpu else range(torch.accelerator.device_count())
-    with torch.random.fork_rng(accelerators, device_type=place.type):
+    with _GENERATOR, torch.random.fork_rng(accelerators, device_type=place.type):
+        threads = torch.get_num_threads()
         (torch.default_generator.manual_seed if on_cpu else torch.manual_seed)(seed or 0)
         torch.set_num_threads(n_jobs or 1)
         try:

@@ -1,26 +1,13 @@
-"""What the readers of graph tables share: the target, and the choice and typing of the other columns."""
+"""Which columns of the tables of graphs are inputs, and as what kind."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-import polars as pl
-
 from vicinal.network import Column, Kind
-from vicinal.structures.items import Targets
-from vicinal.tables.columns import as_kind, type_columns, without_missing
-from vicinal.tables.labels import read_labels
-from vicinal.tables.numbers import parse_numbers
+from vicinal.tables.columns import as_kind, type_columns
 from vicinal.tables.table import Table
 
 _EDGE_PREFIX = "edges."
-
-
-def read_targets(table: Table, name: str) -> Targets:
-    """One target per row, both as a class and as a number."""
-    labels, classes = read_labels(table, name)
-    cells = pl.Series(name, [*classes, None], pl.String).gather(np.where(labels < 0, len(classes), labels))
-    return Targets(name, cells, parse_numbers(without_missing(table[name], table), table).to_numpy())
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from vicinal.network import Column, Links
 from vicinal.structures.graphs import Graphs, number_column, take_rows
 from vicinal.structures.items import Targets
 from vicinal.tables.edges import Matched, ends_by_content, named_ends, scan_edges
-from vicinal.tables.graph_columns import ColumnChoices, read_targets
+from vicinal.tables.graph_columns import ColumnChoices
 from vicinal.tables.ids import ID_NAMES, UNKNOWN, NodeIndex, read_ids
 from vicinal.tables.table import Source, Table, counted, listed
+from vicinal.tables.targets import read_targets
 
 GRAPH_NAMES = ("graph_id", "graph", "molecule_id", "mol_id", "molecule", "image_id")
 
@@ -104,6 +105,7 @@ def read_graph_tables(
         links = matched.links(weight, directed, choices.kinds_in(first, of_edges=True))
         _check_links_stay_inside(links, index, nodes[id_name], first)
     else:
+        nodes.remarks.warn("The edge table has no rows, so the graphs have no links.")
         links = Links(np.empty(0, np.int32), np.empty(0, np.int32))
 
     graph_columns, targets = ((), None) if whole is None else _graph_rows(whole, index, graph_name, choices, target)

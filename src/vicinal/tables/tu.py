@@ -1,17 +1,17 @@
 """The TU Dortmund format: a folder of files NAME_A.txt, NAME_graph_indicator.txt and so on (Morris et al. 2020)."""
 
 import warnings
-import zlib
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from vicinal.arrays import Array
-from vicinal.errors import InputError
+from vicinal.errors import DataWarning, InputError
 from vicinal.network import Column
 from vicinal.structures.graphs import Graphs, category_column, number_column, take_rows
 from vicinal.structures.items import Targets
+from vicinal.tables.text import read_text
 
 _TARGETS = ("graph_labels", "graph_attributes", "node_labels", "node_attributes")
 
@@ -23,6 +23,8 @@ def read_tu(folder: Path, target: str | None = None, *, target_optional: bool = 
     ends = _whole_numbers(files["a"], 2) - 1
     if not len(indicator):
         raise InputError(f"{files['graph_indicator']} is empty. It needs a line for each node.")
+    if not len(ends):
+        warnings.warn(f"{files['a']} is empty, so the graphs have no links.", DataWarning, stacklevel=2)
     _check_range(files["graph_indicator"], indicator[:, None], len(indicator), "graph")
     _check_range(files["a"], ends, len(indicator), "node")
     if len(crossing := np.flatnonzero(indicator[ends[:, 0]] != indicator[ends[:, 1]])):
@@ -80,11 +82,12 @@ def _find_files(folder: Path) -> dict[str, Path]:
 
 
 def _numbers(path: Path) -> Array:
+    lines = [line for line in read_text(path).splitlines() if line.strip()]
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # That the file is empty.
-            return np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
-    except (ValueError, OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {error} The TU format has only numbers, separated by commas.") from error
+        return np.loadtxt(lines, delimiter=",", comments=None, ndmin=2) if lines else np.empty((0, 1))
+    except ValueError as error:
+        fault = str(error).partition("; use")[0].rstrip(".")  # The rest is advice for NumPy's callers.
+        raise InputError(f"{path}: {fault}. The TU format has only numbers, separated by commas.") from error
 
 
 def _whole_numbers(path: Path, width: int) -> Array:
