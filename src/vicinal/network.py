@@ -1,6 +1,7 @@
 """A network in memory: ids, typed columns, links and labels. No input or output happens here."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, Self
@@ -9,12 +10,14 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from vicinal.arrays import Floats, Indices, Mask, Sparse
+from vicinal.arrays import Array, Floats, Indices, Mask, Sparse
 
 Kind = Literal["number", "boolean", "date", "category", "text"]
 Direction = Literal["both", "out", "in"]
 
 BLANK = -1
+TABLE_COLUMN = "(table)"
+"""In a network with auxiliary nodes, the category column that says which table each node is from."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,20 @@ class Column:
     """The text that numeric `values` were read from, for a saved model that knows this column as a category."""
     set_aside: str = ""
     """Why training should skip the column, if it should. A saved model that uses it still finds it."""
+    rows: range | None = None
+    """The rows of the column's own table, where several are stacked. The nulls outside them are not gaps."""
+
+    @property
+    def own_values(self) -> pl.Series:
+        return self.values if self.rows is None else self.values[self.rows.start : self.rows.stop]
+
+    def take(self, positions: Array) -> Self:
+        """Some of the rows. In a stacked column the tables must keep their order."""
+        rows = self.rows
+        if rows is not None:
+            rows = range(int((positions < rows.start).sum()), int((positions < rows.stop).sum()))
+        cells = None if self.cells is None else self.cells.gather(positions)
+        return replace(self, values=self.values.gather(positions), cells=cells, rows=rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +83,8 @@ class Network:
     """How many nodes, at the end, are only evidence: rows of other tables, or shared values. They get no label."""
     id_name: str = "id"
     target_name: str = "label"
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """The choices that shaped the network, as JSON values. A saved model keeps them, to read other tables alike."""
     notes: tuple[str, ...] = ()
     """How the tables were read, in sentences."""
     warnings: tuple[str, ...] = ()

@@ -40,3 +40,21 @@ def contents():
         }
 
     return contents
+
+
+@pytest.fixture
+def typed_links():
+    """Each link as (source, target, type), in a fixed order."""
+
+    def typed_links(network):
+        ids, links = network.ids.to_list(), network.links
+        types = [None] * len(links) if links.types is None else links.types.to_list()
+        return sorted((ids[s], ids[t], name) for s, t, name in zip(links.source, links.target, types, strict=True))
+
+    return typed_links
+
+
+@pytest.fixture
+def columns_of():
+    """The values of the columns in use, by name."""
+    return lambda columns: {column.name: column.values.to_list() for column in columns if not column.set_aside}

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import narwhals as nw
@@ -16,7 +17,9 @@ from vicinal.evaluation import review
 from vicinal.evaluation.assessment import check_share
 from vicinal.files import PathLike, check_outputs
 from vicinal.network import Network
-from vicinal.tables.reader import read_network
+from vicinal.tables.graph_writer import write_graph
+from vicinal.tables.inputs import graph_format
+from vicinal.tables.reader import input_files, read_network
 from vicinal.tables.table import Source
 from vicinal.tables.writer import check_writable, like, write_table
 
@@ -32,6 +35,7 @@ def classify(
     effort: str = "normal",
     balanced: bool = False,
     validate_by: str | None = None,
+    text_model: PathLike | None = None,
     coverage: float | None = None,
     min_confidence: float | None = None,
     save: PathLike | None = None,
@@ -55,6 +59,8 @@ def classify(
         Choose labels as if all classes were equally common.
     validate_by : str, optional
         Hold out whole groups of this column, or its latest dates.
+    text_model : str, optional
+        Also embed text columns with this sentence encoder: a name on Hugging Face, or a folder.
     coverage : float, optional
         Add a column `label_set` that holds the true class for this share of rows.
     min_confidence : float, optional
@@ -82,6 +88,7 @@ def classify(
         min_confidence,
         balanced=balanced,
         validate_by=validate_by,
+        text_model=None if text_model is None else os.fspath(text_model),
         random_state=random_state,
         n_jobs=n_jobs,
     )
@@ -106,7 +113,23 @@ def prepare(
 def read_for(model: NodeClassifier, nodes: Source, edges: Source | None, **reading: Any) -> Network:
     """Read tables as those were read that `model` was trained on. They may lack the target."""
     columns = model.encoder_.kinds | reading.pop("columns", {})
-    return read_network(nodes, edges, target=model.target_name_, target_optional=True, columns=columns, **reading)
+    return read_network(
+        nodes,
+        edges,
+        target=model.target_name_,
+        target_optional=True,
+        columns=columns,
+        as_trained=model.reading_,
+        **reading,
+    )
+
+
+def write_if_graph(outcome: Outcome, out: Path | None) -> Path | None:
+    """Write `out` if it names a graph file. Returns where the table of predictions is still to go."""
+    if out is None or not graph_format(out):
+        return out
+    write_graph(outcome.network, outcome.table(), out)
+    return Path(os.devnull)
 
 
 @dataclass(frozen=True)
@@ -118,11 +141,9 @@ class Extras:
     suspect_labels: PathLike | None
     label_next: PathLike | None
 
-    def check(self, out: PathLike | None, *sources: Source | None) -> None:
-        check_outputs(
-            [out, *vars(self).values()], [source for source in sources if isinstance(source, str | os.PathLike)]
-        )
-        for table in (out, self.suspect_labels, self.label_next):
+    def check(self, out: PathLike | None, nodes: Source, edges: Source | None) -> None:
+        check_outputs([out, *vars(self).values()], input_files(nodes, edges))
+        for table in (None if graph_format(out) else out, self.suspect_labels, self.label_next):
             check_writable(table)
 
     def write(self, outcome: Outcome) -> None:

@@ -9,10 +9,9 @@ from vicinal.cli.options import TableOptions
 
 
 def classify(
-    nodes: Path,
-    edges: Path | None = None,
+    nodes: str | Path,
     /,
-    *,
+    *edges: str | Path,
     target: str,
     out: Path | None = None,
     save: Path | None = None,
@@ -24,6 +23,7 @@ def classify(
     effort: Literal["quick", "normal", "thorough"] = "normal",
     balanced: Switch = False,
     validate_by: str | None = None,
+    text_model: str | None = None,
     coverage: float | None = None,
     min_confidence: float | None = None,
     seed: int = 0,
@@ -36,12 +36,13 @@ def classify(
     ----------
     nodes
         The table of things, with some labels.
+        Or the whole network: a GraphML, GML or GEXF file, a TOML schema, an SQLite file or a database URL.
     edges
-        The table of links between them.
+        The table of links between them, or one table for each relation.
     target
-        The column of labels.
+        The column of labels, as TABLE.COLUMN in a schema or a database.
     out
-        Write the predictions to this CSV, TSV, Parquet or xlsx file, and not to standard output.
+        Write the predictions to this CSV, TSV, Parquet, xlsx, GraphML, GML or GEXF file, and not to standard output.
     save
         Save the model to this file, for `vicinal predict` and `vicinal explain`.
     report
@@ -61,6 +62,8 @@ def classify(
         Choose labels as if all classes were equally common, to find more of the rare ones.
     validate_by
         Estimate the accuracy by holding out whole groups of this column, or its latest dates.
+    text_model
+        Also embed text columns with this sentence encoder: a name on Hugging Face, or a folder.
     coverage
         Add label sets that hold the true class for this share of rows, such as 0.9.
     min_confidence
@@ -71,19 +74,20 @@ def classify(
         Threads to use. By default, all cores.
     """
     limit_polars(threads)
-    from vicinal.api.classifying import Extras, prepare
+    from vicinal.api.classifying import Extras, prepare, write_if_graph
     from vicinal.api.outcome import Outcome
+    from vicinal.tables.inputs import graph_format
     from vicinal.tables.reader import read_network
 
     extras = Extras(save, report, suspect_labels, label_next)
     extras.check(out, nodes, edges)
     settings = {"balanced": balanced, "validate_by": validate_by, "random_state": seed, "n_jobs": threads}
-    model = prepare(method.lower(), effort, coverage, min_confidence, **settings)
+    model = prepare(method.lower(), effort, coverage, min_confidence, text_model=text_model, **settings)
     network = read_network(nodes, edges, target=target, **(tables or TableOptions()).keywords())
-    introduce(network, out)
+    introduce(network, None if graph_format(out) else out)
     with progress_bar() as progress:
         outcome = Outcome.of_training(model, network, coverage, min_confidence, progress)
         progress("Writing", 0.98)
         extras.write(outcome)
-    deliver(outcome, out, json)
+    deliver(outcome, write_if_graph(outcome, out), json)
     mention(out, save, report, suspect_labels, label_next)

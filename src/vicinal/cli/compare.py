@@ -9,10 +9,9 @@ from vicinal.cli.rows import print_json, print_table
 
 
 def compare(
-    nodes: Path,
-    edges: Path | None = None,
+    nodes: str,
     /,
-    *,
+    *edges: str,
     target: str,
     methods: str | None = None,
     folds: int = 5,
@@ -29,10 +28,11 @@ def compare(
     ----------
     nodes
         The table of things, with some labels.
+        Or the whole network: a GraphML, GML or GEXF file, a TOML schema, an SQLite file or a database URL.
     edges
-        The table of links between them.
+        The table of links between them, or one table for each relation.
     target
-        The column of labels.
+        The column of labels, as TABLE.COLUMN in a schema or a database.
     methods
         The methods to score, as auto,rncc,ica-lr. By default, all.
     folds
@@ -51,9 +51,11 @@ def compare(
     limit_polars(threads)
     from vicinal.api import comparing
     from vicinal.files import check_outputs
+    from vicinal.tables.inputs import shown_name
+    from vicinal.tables.reader import input_files
     from vicinal.tables.writer import check_writable, write_table
 
-    check_outputs([out], [nodes, edges])
+    check_outputs([out], input_files(nodes, edges))
     check_writable(out)
     with progress_bar() as progress:
         result = comparing.compare(
@@ -71,7 +73,7 @@ def compare(
     if out:
         write_table(result, out)
     if json:
-        rows = [{"dataset": nodes.name, **row} for row in result.to_dicts()]
+        rows = [{"dataset": Path(shown_name(nodes)).name, **row} for row in result.to_dicts()]
         skipped = {row["method"]: row["note"] for row in rows if row["accuracy"] is None}
         print_json([row for row in rows if row["method"] not in skipped], skipped=skipped)
     elif not out:

@@ -27,10 +27,15 @@ class TableOptions:
         The two edge columns that a link runs between, as FROM,TO.
     weight
         The edge column of weights, if it is not called weight.
+    link_type
+        The edge column that says which relation a link belongs to, if it is not called type or relation.
+    link_on
+        Link the rows that share a value in these node columns, as A,B.
     directed
         Whether links have a direction. They do, unless Gephi's Type column says otherwise.
     ignore
-        Columns to leave out, as A,B. Write edges.NAME where both tables have the name.
+        Columns to leave out, as A,B. Write edges.NAME where both tables have the name, and TABLE.NAME or TABLE
+        in a schema or a database.
     column
         Read a column as a number, boolean, date, category or text, as NAME=KIND. Repeatable.
     allow_blank_ids
@@ -56,6 +61,8 @@ class TableOptions:
     id: str | None = None
     ends: str | None = None
     weight: str | None = None
+    link_type: str | None = None
+    link_on: _Repeatable = None
     directed: Annotated[bool | None, Parameter(negative="--undirected")] = None
     ignore: _Repeatable = None
     column: _Repeatable = None
@@ -73,6 +80,7 @@ class TableOptions:
         """The keywords of `read_network` for the flags that were given."""
         keywords = vars(self) | {
             "ends": None if self.ends is None else _split([self.ends]),
+            "link_on": _split(self.link_on or ()) or None,
             "ignore": _split(self.ignore or ()) or None,
             "columns": _kinds(self.column or ()) or None,
             "allow_blank_ids": self.allow_blank_ids or None,

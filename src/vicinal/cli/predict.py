@@ -8,10 +8,9 @@ from vicinal.cli.options import TableOptions
 
 def predict(
     model: Path,
-    nodes: Path,
-    edges: Path | None = None,
+    nodes: str,
     /,
-    *,
+    *edges: str,
     out: Path | None = None,
     json: Switch = False,
     coverage: float | None = None,
@@ -27,10 +26,11 @@ def predict(
         A file written by `vicinal classify --save`.
     nodes
         The table of things. Any labels that it has are used.
+        Or the whole network: a GraphML, GML or GEXF file, a TOML schema, an SQLite file or a database URL.
     edges
-        The table of links between them.
+        The table of links between them, or one table for each relation.
     out
-        Write the predictions to this CSV, TSV, Parquet or xlsx file, and not to standard output.
+        Write the predictions to this CSV, TSV, Parquet, xlsx, GraphML, GML or GEXF file, and not to standard output.
     json
         Print the summary as one JSON object.
     coverage
@@ -41,17 +41,20 @@ def predict(
         Threads to use. By default, all cores.
     """
     limit_polars(threads)
-    from vicinal.api.classifying import read_for
+    from vicinal.api.classifying import read_for, write_if_graph
     from vicinal.api.models import load_node_classifier
     from vicinal.api.outcome import Outcome
     from vicinal.evaluation.assessment import check_share
     from vicinal.files import check_outputs
+    from vicinal.tables.inputs import graph_format
+    from vicinal.tables.reader import input_files
 
-    check_outputs([out], [model, nodes, edges])
+    check_outputs([out], [model, *input_files(nodes, edges)])
     check_share("--coverage", coverage)
     check_share("--min-confidence", min_confidence)
     fitted = load_node_classifier(model).set_params(n_jobs=threads)
     network = read_for(fitted, nodes, edges, **(tables or TableOptions()).keywords())
-    introduce(network, out)
-    deliver(Outcome.of_saved(fitted, network, coverage, min_confidence), out, json)
+    introduce(network, None if graph_format(out) else out)
+    outcome = Outcome.of_saved(fitted, network, coverage, min_confidence)
+    deliver(outcome, write_if_graph(outcome, out), json)
     mention(out)

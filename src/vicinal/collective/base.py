@@ -28,6 +28,8 @@ class NodeClassifier(Estimator):
         stay as they are.
     validate_by : str, optional
         Estimate the accuracy by holding out whole groups of this column, or its latest dates.
+    text_model : str, optional
+        Also embed text columns with this sentence encoder: a name on Hugging Face, or a folder.
     random_state : int or None, default=0
         Seeds every random choice. None is the same as 0.
     n_jobs : int or None, default=None
@@ -43,6 +45,7 @@ class NodeClassifier(Estimator):
 
     balanced: bool = False
     validate_by: str | None = None
+    text_model: str | None = None
     random_state: int | None = 0
     n_jobs: int | None = None
 
@@ -55,7 +58,8 @@ class NodeClassifier(Estimator):
         self.class_counts_ = np.bincount(network.labels[network.known], minlength=len(network.classes))
         self.classes_: Array = np.array(network.classes, dtype=object)
         self.id_name_, self.target_name_ = network.id_name, network.target_name
-        self.encoder_ = ColumnEncoder.fit(network.columns, network.matrix)
+        self.reading_ = dict(network.reading)
+        self.encoder_ = ColumnEncoder.fit(network.columns, network.matrix, self.text_model)
         self._fit(network, self._features(network), progress or (lambda stage, done: None))
         return self
 
@@ -109,7 +113,7 @@ class NodeClassifier(Estimator):
         return self.random_state or 0
 
     def _features(self, network: Network) -> Features:
-        return self.encoder_.transform(network.columns, network.matrix, n_rows=network.n_nodes)
+        return self.encoder_.transform(network.columns, network.matrix, n_rows=network.n_nodes, n_jobs=self.n_jobs)
 
     def _labels(self, network: Network) -> Indices:
         """The labels of `network` as positions in `classes_`. A class that the model never saw counts as blank."""
@@ -124,6 +128,7 @@ class NodeClassifier(Estimator):
             "classes": self.classes_.tolist(),
             "id_name": self.id_name_,
             "target_name": self.target_name_,
+            "reading": self.reading_,
             "class_counts": self.class_counts_,
             "encoder": self.encoder_.state(),
             "assessment": self.assessment_ and self.assessment_.state(),
@@ -132,6 +137,7 @@ class NodeClassifier(Estimator):
     def _set_state(self, state: State) -> None:
         self.classes_ = np.array(state["classes"], dtype=object)
         self.id_name_, self.target_name_ = state["id_name"], state["target_name"]
+        self.reading_ = state["reading"]
         self.encoder_ = ColumnEncoder.from_state(state["encoder"])
         self.class_counts_ = state["class_counts"]
         self.assessment_ = state["assessment"] and Assessment.from_state(state["assessment"])

@@ -1,6 +1,7 @@
 """Decides how each column becomes numbers, and applies that to any table with the same columns."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Self
@@ -12,6 +13,7 @@ import scipy.sparse as sp
 from vicinal.arrays import Doubles, Floats, Indices, Sparse
 from vicinal.encoding import terms
 from vicinal.encoding.numbers import Scaler
+from vicinal.encoding.sentences import TextModel
 from vicinal.errors import DataWarning, InputError
 from vicinal.network import Column, Kind
 from vicinal.storage import State
@@ -28,7 +30,7 @@ class Features:
     dense: Floats
     """Standard scores, and flags for gaps."""
     sparse: Sparse
-    """One-hot categories, and a TF-IDF block of unit length for each text column or bag of counts."""
+    """One-hot categories, and blocks of unit length: TF-IDF for text and bags of counts, and embeddings of text."""
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -60,40 +62,57 @@ class ColumnEncoder:
     matrix_width: int
     matrix_is_counts: bool
     bag_idf: Floats
+    short: list[str]
+    """Text columns that are also read as pieces of words."""
+    text_model: TextModel | None
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], matrix: "Sparse | None" = None) -> Self:
+    def fit(cls, columns: Sequence[Column], matrix: "Sparse | None" = None, text_model: str | None = None) -> Self:
         used = [column for column in columns if not column.set_aside]
         numeric = [column for column in used if column.kind not in ("category", "text")]
-        counted = [column for column in numeric if _is_mostly_zero(column.values)]
-        counted = counted if len(counted) >= _BAG_COLUMNS else []
+        counted = [column for column in numeric if _is_mostly_zero(column.own_values)]
+        per_table = Counter(column.rows for column in counted)
+        counted = [column for column in counted if per_table[column.rows] >= _BAG_COLUMNS]
         in_bag = {column.name for column in counted}
         scaled = [column for column in numeric if column.name not in in_bag]
         n_rows = len(used[0].values) if used else 0 if matrix is None else matrix.shape[0]
         is_counts = matrix is not None and _is_bag(matrix)
-        vocabularies, idf = {}, {}
+        plain, bagged = (None, matrix) if is_counts else (matrix, None)
+        vocabularies, idf, short = {}, {}, []
         for column in used:
-            if column.kind in ("category", "text"):
-                pairs = _pairs(column.kind, column.values)
-                vocabularies[column.name] = terms.vocabulary(pairs)
-                if column.kind == "text":
-                    idf[column.name] = terms.inverse_frequency(terms.count(pairs, vocabularies[column.name], n_rows))
+            if column.kind == "category":
+                vocabularies[column.name] = terms.vocabulary(terms.levels(column.values))
+            elif column.kind == "text":
+                pairs = terms.words(column.values)
+                if terms.is_short(pairs):
+                    short.append(column.name)
+                    pairs = pl.concat([pairs, terms.pieces(column.values)])
+                vocabulary = vocabularies[column.name] = terms.vocabulary(pairs)
+                counts = terms.count(pairs, vocabulary, n_rows)
+                idf[column.name] = terms.inverse_frequency(counts, len(column.own_values))
+        if text_model and not idf:
+            message = "--text-model has no effect, as no column is text. To read one so, add --column NAME=text."
+            warnings.warn(message, DataWarning, stacklevel=2)
+        n_counted = sum(len(rows) if rows else n_rows for rows in {column.rows for column in counted}) or n_rows
         return cls(
             kinds={column.name: column.kind for column in used},
             scaled=[column.name for column in scaled],
-            scaler=Scaler.fit(_block([column.values for column in scaled], None if is_counts else matrix, n_rows)),
+            scaler=Scaler.fit(*_block(scaled, plain, n_rows)),
             vocabularies=vocabularies,
             idf=idf,
             counted=[column.name for column in counted],
             matrix_width=0 if matrix is None else matrix.shape[1],
             matrix_is_counts=is_counts,
-            bag_idf=terms.inverse_frequency(
-                _bag([column.values for column in counted], matrix if is_counts else None, n_rows)
-            ),
+            bag_idf=terms.inverse_frequency(_bag(counted, bagged, n_rows), n_counted),
+            short=short,
+            text_model=TextModel.find(text_model) if text_model and idf else None,
         )
 
-    def transform(self, columns: Sequence[Column], matrix: "Sparse | None" = None, *, n_rows: int) -> Features:
-        values = self._find(columns)
+    def transform(
+        self, columns: Sequence[Column], matrix: "Sparse | None" = None, *, n_rows: int, n_jobs: int | None = None
+    ) -> Features:
+        """`n_jobs` is for the text model."""
+        found = self._find(columns)
         width = 0 if matrix is None else matrix.shape[1]
         if self.matrix_width and width != self.matrix_width:
             raise InputError(f"The model was trained on {self.matrix_width} features, but this network has {width}.")
@@ -101,11 +120,13 @@ class ColumnEncoder:
         plain, bagged = (None, matrix) if self.matrix_is_counts else (matrix, None)
         blocks = []
         for name, vocabulary in self.vocabularies.items():
-            counts = terms.count(_pairs(self.kinds[name], values[name]), vocabulary, n_rows)
+            counts = terms.count(self._pairs(name, found[name].values), vocabulary, n_rows)
             blocks.append(terms.tf_idf(counts, self.idf[name]) if name in self.idf else counts)
-        blocks.append(terms.tf_idf(_bag([values[name] for name in self.counted], bagged, n_rows), self.bag_idf))
+        blocks.append(terms.tf_idf(_bag([found[name] for name in self.counted], bagged, n_rows), self.bag_idf))
+        if self.text_model:
+            blocks += self.text_model.embed([found[name].values for name in self.idf], n_jobs)
         return Features(
-            self.scaler.transform(_block([values[name] for name in self.scaled], plain, n_rows)),
+            self.scaler.transform(*_block([found[name] for name in self.scaled], plain, n_rows)),
             sp.csr_array(sp.hstack(blocks, format="csr", dtype=np.float32)),
         )
 
@@ -118,6 +139,7 @@ class ColumnEncoder:
             *((scaled[source], "") for source in self.scaler.sources),
             *((name, term) for name, vocabulary in self.vocabularies.items() for term in vocabulary),
             *((name, "") for name in counted),
+            *((name, "") for name in self.idf for _ in range(self.text_model.width if self.text_model else 0)),
         ]
 
     def state(self) -> State:
@@ -127,9 +149,15 @@ class ColumnEncoder:
     @classmethod
     def from_state(cls, state: State) -> Self:
         tables = {name: dict(state[name]) for name in ("kinds", "vocabularies", "idf")}
-        return cls(**state | tables | {"scaler": Scaler(**state["scaler"])})
+        text_model = state["text_model"] and TextModel(**state["text_model"])
+        return cls(**state | tables | {"scaler": Scaler(**state["scaler"]), "text_model": text_model})
 
-    def _find(self, columns: Sequence[Column]) -> dict[str, pl.Series]:
+    def _pairs(self, name: str, values: pl.Series) -> pl.DataFrame:
+        if name in self.short:
+            return pl.concat([terms.words(values), terms.pieces(values)])
+        return terms.words(values) if name in self.idf else terms.levels(values)
+
+    def _find(self, columns: Sequence[Column]) -> dict[str, Column]:
         by_name = {column.name.casefold(): column for column in columns} | {column.name: column for column in columns}
         found = {name: by_name.get(name, by_name.get(name.casefold())) for name in self.kinds}
         if absent := [name for name, column in found.items() if column is None]:
@@ -138,7 +166,9 @@ class ColumnEncoder:
                 f"The model uses columns that this table lacks: {', '.join(map(repr, absent[:5]))}{more}. "
                 "Add them, leaving the cells empty where the values are unknown."
             )
-        return {name: _as_kind(column, self.kinds[name]) for name, column in found.items() if column}
+        return {
+            name: replace(column, values=_as_kind(column, self.kinds[name])) for name, column in found.items() if column
+        }
 
 
 def _as_kind(column: Column, kind: Kind) -> pl.Series:
@@ -158,10 +188,6 @@ def _as_kind(column: Column, kind: Kind) -> pl.Series:
     return numbers
 
 
-def _pairs(kind: Kind, values: pl.Series) -> pl.DataFrame:
-    return terms.words(values) if kind == "text" else terms.levels(values)
-
-
 def _is_mostly_zero(values: pl.Series) -> bool:
     numbers = np.nan_to_num(values.to_numpy())
     return bool(np.count_nonzero(numbers) <= _BAG_DENSITY * len(numbers) and not (numbers < 0).any())
@@ -172,19 +198,23 @@ def _is_bag(matrix: Sparse) -> bool:
     return bool(width >= _BAG_COLUMNS and matrix.nnz <= _BAG_DENSITY * n_rows * width and not (matrix.data < 0).any())
 
 
-def _block(columns: list[pl.Series], matrix: "Sparse | None", n_rows: int) -> Doubles:
+def _block(columns: list[Column], matrix: "Sparse | None", n_rows: int) -> tuple[Doubles, list[slice]]:
+    """The numbers, and the rows that each of their columns exists for."""
     block = np.empty((n_rows, len(columns) + (0 if matrix is None else matrix.shape[1])), order="F")
+    own = [slice(None)] * block.shape[1]
     for k, column in enumerate(columns):
-        block[:, k] = column.to_numpy()
+        block[:, k] = column.values.to_numpy()
+        if column.rows is not None:
+            own[k] = slice(column.rows.start, column.rows.stop)
     if matrix is not None:
         block[:, len(columns) :] = matrix.toarray()
-    return block
+    return block, own
 
 
-def _bag(columns: list[pl.Series], matrix: "Sparse | None", n_rows: int) -> Sparse:
+def _bag(columns: list[Column], matrix: "Sparse | None", n_rows: int) -> Sparse:
     rows, counts = [np.empty(0, np.int32)], [np.empty(0, np.float32)]
     for column in columns:
-        numbers = column.to_numpy()
+        numbers = column.values.to_numpy()
         rows.append(np.flatnonzero(numbers > 0).astype(np.int32))
         counts.append(numbers[rows[-1]].clip(max=1e30).astype(np.float32))
     indptr = np.cumsum([len(part) for part in rows])

@@ -1,5 +1,6 @@
 """Numbers, booleans and dates as standard scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,10 +26,11 @@ class Scaler:
     """Positions of the columns that had gaps."""
 
     @classmethod
-    def fit(cls, values: Doubles) -> Self:
+    def fit(cls, values: Doubles, own: Sequence[slice]) -> Self:
+        """`own` holds the rows that each column exists for. Outside them it is NaN, but has no gaps."""
         fitted = [_fit_column(column[np.isfinite(column)]) for column in values.T]
         centre, spread, compressed, mean, deviation = np.array(fitted, float).reshape(-1, 5).T
-        flagged = np.flatnonzero(~np.isfinite(values).all(axis=0)).astype(float)
+        flagged = np.flatnonzero([not np.isfinite(values[rows, k]).all() for k, rows in enumerate(own)]).astype(float)
         return cls(centre, spread, compressed, mean, deviation, flagged)
 
     @property
@@ -36,14 +38,15 @@ class Scaler:
         """The input column behind each output column."""
         return [*range(len(self.centre)), *self.flagged.astype(int).tolist()]
 
-    def transform(self, values: Doubles) -> Floats:
-        scores = np.empty((len(values), len(self.sources)), np.float32)
+    def transform(self, values: Doubles, own: Sequence[slice]) -> Floats:
+        scores = np.zeros((len(values), len(self.sources)), np.float32)
         for k, column in enumerate(values.T):
             scaled = (column - self.centre[k]) / self.spread[k]
             scaled = np.arcsinh(scaled) if self.compressed[k] else scaled
             standard = ((scaled - self.mean[k]) / self.deviation[k]).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
             scores[:, k] = np.where(np.isfinite(column), standard, 0)
-        scores[:, len(self.centre) :] = ~np.isfinite(values[:, self.flagged.astype(int)])
+        for flag, k in enumerate(self.flagged.astype(int), start=len(self.centre)):
+            scores[own[k], flag] = ~np.isfinite(values[own[k], k])
         return scores
 
 

@@ -11,6 +11,10 @@ MAX_TERMS = 50_000
 # Scripts that put no spaces between words are read as single characters and pairs of them.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+"
+_LETTERS = rf"\b[\p{{L}}--[{_UNSPACED}]]{{3,40}}\b"
+# On Facebook page names, pieces of 4 added 4 points to a linear model, and pieces of 3, or of both lengths, about 3.
+_PIECE = 4
+_SHORT_TEXT = 8
 
 
 def words(text: pl.Series) -> pl.DataFrame:
@@ -23,6 +27,20 @@ def words(text: pl.Series) -> pl.DataFrame:
     runs = _exploded(unspaced, f"[{_UNSPACED}]{{2,}}")
     shifted = runs.with_columns(pl.col("term").str.slice(1))
     return pl.concat([found, _exploded(runs, ".."), _exploded(shifted, "..")])
+
+
+def is_short(pairs: pl.DataFrame) -> bool:
+    """Whether cells have so few words, as names and titles do, that many share none with any other."""
+    return len(pairs) <= _SHORT_TEXT * pairs["row"].n_unique()
+
+
+def pieces(text: pl.Series) -> pl.DataFrame:
+    """One (row, term) pair for each piece of each word without digits: `bak…`, `…bake…`, `…aker…`, `…ker`."""
+    found = _exploded(text.str.to_lowercase().rename("term").to_frame().with_row_index("row"), _LETTERS)
+    term = pl.col("term")
+    shifts = [found.with_columns(term=("<" + term + ">").str.slice(start)) for start in range(_PIECE)]
+    cut = pl.concat(_exploded(shifted, "." * _PIECE) for shifted in shifts)
+    return cut.with_columns(term=("…" + term + "…").str.strip_prefix("…<").str.strip_suffix(">…"))
 
 
 def levels(category: pl.Series) -> pl.DataFrame:
@@ -47,9 +65,10 @@ def count(pairs: pl.DataFrame, terms: list[str], n_rows: int) -> Sparse:
     return sp.csr_array((np.ones(len(coded), np.float32), positions), shape=(n_rows, len(terms)))
 
 
-def inverse_frequency(counts: Sparse) -> Floats:
+def inverse_frequency(counts: Sparse, n_rows: int) -> Floats:
+    """`n_rows` leaves out the rows of other tables."""
     rows_with_term = np.bincount(counts.indices, minlength=counts.shape[1])
-    return np.asarray(1 + np.log((1 + counts.shape[0]) / (1 + rows_with_term)), np.float32)
+    return np.asarray(1 + np.log((1 + n_rows) / (1 + rows_with_term)), np.float32)
 
 
 def tf_idf(counts: Sparse, idf: Floats) -> Sparse:

@@ -17,7 +17,7 @@ from vicinal.tables.table import Table, counted, listed
 ALWAYS_MISSING = ("\\N", "#N/A", "<NA>", "NaN", "nan", "NaT")
 """What databases, spreadsheets and pandas write for a gap, and nobody for a value."""
 
-_NO_VALUE = r"(?i)^(?:n/?a|n\.a\.?|nan|null|none|nil|missing|unknown|[-–—?.]+|[+-]?inf(?:inity)?|#[a-z/0]+[!?]?)$"
+NO_VALUE = r"(?i)^(?:n/?a|n\.a\.?|nan|null|none|nil|missing|unknown|[-–—?.]+|[+-]?inf(?:inity)?|#[a-z/0]+[!?]?)$"
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "ja", "oui"), 1.0) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "falsch", "faux", "nein", "non"), 0.0
 )
@@ -107,7 +107,7 @@ def _read_as(kind: Kind, cells: pl.Series, table: Table) -> Column:
         values = parse_numbers(cells, table)
         if kind == "boolean" or values.null_count() == len(values):
             values = values.fill_null(_booleans(cells))
-    if values.null_count() == len(values) and not cells.str.contains(_NO_VALUE).all():
+    if values.null_count() == len(values) and not cells.str.contains(NO_VALUE).all():
         position = cells.is_not_null().arg_true()[0]
         raise InputError(
             f"{table.where(position)}: column {cells.name!r} should hold {kind}s, but has none: it starts with "
@@ -119,7 +119,7 @@ def _read_as(kind: Kind, cells: pl.Series, table: Table) -> Column:
 def _inferred(cells: pl.Series, table: Table) -> Column:
     filled = cells.drop_nulls()
     sample = filled.gather_every(len(filled) // _SAMPLE + 1)
-    sample = sample.filter(~sample.str.contains(_NO_VALUE))
+    sample = sample.filter(~sample.str.contains(NO_VALUE))
     if sample.is_empty() or _share(sample.str.len_bytes() > 40) > 0.5:
         return _textual(cells)
     if _are_booleans(set(sample.str.to_lowercase().unique())) and _fits(values := _booleans(cells), cells):
@@ -150,7 +150,7 @@ def _booleans(cells: pl.Series) -> pl.Series:
 def _fits(values: pl.Series, cells: pl.Series) -> bool:
     """Whether the cells that were not read are mere slips, rather than part of what the column says."""
     others = cells.filter(values.is_null()).drop_nulls()
-    others = others.filter(~others.str.contains(_NO_VALUE))
+    others = others.filter(~others.str.contains(NO_VALUE))
     n_read = len(values) - values.null_count()
     if others.is_empty() or n_read == 0:
         return n_read > 0

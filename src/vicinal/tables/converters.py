@@ -1,6 +1,5 @@
 """Networks from the objects of NetworkX, SciPy and PyTorch Geometric. Neither graph library is imported."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from vicinal.errors import InputError
 from vicinal.network import BLANK, Column, Links, Network
 from vicinal.tables.edges import MOST_WEIGHT
 from vicinal.tables.frames import series_of
+from vicinal.tables.graph_files import attribute_table
 from vicinal.tables.header import name_key
 from vicinal.tables.labels import read_labels
 from vicinal.tables.reader import read_network
@@ -29,28 +29,14 @@ def from_networkx(graph: Any, target: str | None) -> Network:
         raise InputError(f"Two nodes are both {ids.filter(ids.is_duplicated())[0]!r} as text. Rename one of them.")
     # The tables are keyed by position, so that any node is a valid id.
     positions = {node: position for position, node in enumerate(graph.nodes)}
-    nodes, (key,) = _table({"id": range(len(ids))}, [attributes for _, attributes in graph.nodes(data=True)])
+    nodes, (key,) = attribute_table({"id": range(len(ids))}, [attributes for _, attributes in graph.nodes(data=True)])
     if target is not None and name_key(str(target)) not in map(name_key, nodes.columns[1:]):
         raise InputError(f"No node has the attribute {target!r}. They have {listed(nodes.columns[1:], 12) or 'none'}.")
     triples = list(graph.edges(data=True))
     pairs = {name: [positions[triple[n]] for triple in triples] for n, name in enumerate(("source", "target"))}
-    edges, ends = _table(pairs, [attributes for _, _, attributes in triples])
+    edges, ends = attribute_table(pairs, [attributes for _, _, attributes in triples])
     network = read_network(nodes, edges, target=target, id=key, ends=ends, directed=graph.is_directed())
     return replace(network, ids=ids, id_name="node" if network.target_name == "id" else "id", notes=())
-
-
-def _table(keys: Mapping[str, Sequence[int]], records: list[Mapping[Any, Any]]) -> tuple[pl.DataFrame, list[str]]:
-    """A frame of the keys and the attributes, and names for the keys that no attribute has."""
-    names = dict.fromkeys(name for record in records for name in record)
-    taken = {name_key(str(name)) for name in names}
-    columns = {}
-    for key, values in keys.items():
-        while name_key(key) in taken:
-            key = f"node {key}"
-        columns[key] = pl.Series(values, dtype=pl.Int64)
-    key_names = list(columns)
-    columns |= {str(name): series_of([record.get(name) for record in records]) for name in names}
-    return pl.DataFrame(columns), key_names
 
 
 def from_scipy(adjacency: Any, features: Any, labels: Any) -> Network:

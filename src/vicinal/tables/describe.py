@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
-from vicinal.network import Column, Network
+from vicinal.network import TABLE_COLUMN, Column, Network
 from vicinal.tables.table import counted, listed
 
 _MOST_LISTED = 20
+_MOST_SIZES = 8
 
 
 def describe(network: Network) -> list[str]:
@@ -17,13 +19,26 @@ def describe(network: Network) -> list[str]:
     if n_known:
         labels = (
             f"{n_known:,} labelled in {network.target_name!r} ({counted(len(network.classes), 'class', 'classes')}), "
-            f"{network.n_nodes - n_known:,} blank"
+            f"{network.n_rows - n_known:,} blank"
         )
-    lines = [f"{counted(network.n_nodes, 'node')} with ids in {network.id_name!r}: {labels}"]
-    lines += _column_lines(network.columns)
+    lines = [f"{counted(network.n_rows, 'node')} with ids in {network.id_name!r}: {labels}"]
+    lines += _column_lines([column for column in network.columns if column.name != TABLE_COLUMN])
+    for column in network.columns:
+        if column.name == TABLE_COLUMN and network.n_auxiliary:
+            tables = _sizes(column.values.tail(network.n_auxiliary))
+            lines.append(f"{counted(network.n_auxiliary, 'more node')} as evidence: {tables}")
     if network.matrix is not None:
         lines.append(f"  a matrix of {counted(network.matrix.shape[1], 'feature')}")
-    return [*lines, _link_line(network), *_column_lines(network.links.attributes), *network.notes]
+    lines.append(_link_line(network))
+    if (types := network.links.types) is not None:
+        lines.append(f"  {counted(types.n_unique(), 'type')}: {_sizes(types)}")
+    return [*lines, *_column_lines(network.links.attributes), *network.notes]
+
+
+def _sizes(names: pl.Series) -> str:
+    counts = names.rename("name").value_counts().sort("count", "name", descending=[True, False])
+    shown = ", ".join(f"{listed([name])} ({count:,})" for name, count in counts.head(_MOST_SIZES).rows())
+    return shown if len(counts) <= _MOST_SIZES else f"{shown} and {len(counts) - _MOST_SIZES:,} more"
 
 
 def _column_lines(columns: Sequence[Column]) -> list[str]:
@@ -52,7 +67,7 @@ def _summary(column: Column) -> str:
         ends = np.array([column.values.min(), column.values.max()], np.float64)
         low, high = np.floor(ends).astype("datetime64[D]") if column.kind == "date" else map(_short, ends)
         parts.append(f"{low} to {high}")
-    if n_gaps := column.values.null_count():
+    if n_gaps := column.own_values.null_count():
         parts.append(f"{n_gaps:,} missing")
     return ", ".join(parts)
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from vicinal.arrays import Floats, Indices, Mask, Offsets
 from vicinal.errors import InputError
-from vicinal.network import Column, Kind, Links
+from vicinal.network import Kind, Links
 from vicinal.tables.columns import type_columns
 from vicinal.tables.header import Row, name_key, position_name
 from vicinal.tables.ids import UNKNOWN, NodeIndex
@@ -38,7 +38,12 @@ _MOST_COUNTED = 100_000
 
 
 def scan_edges(
-    source: Source, options: ReadOptions, ends: Sequence[str], ids: pl.DataFrame, remarks: Remarks
+    source: Source,
+    options: ReadOptions,
+    ends: Sequence[str],
+    ids: pl.DataFrame,
+    remarks: Remarks,
+    name: str = "the edge table",
 ) -> Iterator[Table]:
     """The batches of an edge table. `ids` holds the node columns that might be the key: a header names no node."""
 
@@ -50,8 +55,8 @@ def scan_edges(
             return True
         return any(column.is_in(cells).any() for column in ids)
 
-    expected = [*ends, *(name for pair in _USUAL_ENDS + _POSSIBLE_ENDS for name in pair)]
-    return scan_table(source, options, expected=expected, is_data=is_data, name="the edge table", remarks=remarks)
+    expected = [*ends, *(end for pair in _USUAL_ENDS + _POSSIBLE_ENDS for end in pair)]
+    return scan_table(source, options, expected=expected, is_data=is_data, name=name, remarks=remarks)
 
 
 def named_ends(edges: Table, ends: Sequence[str]) -> tuple[str, str] | None:
@@ -164,7 +169,7 @@ class Matched:
         links = Links(source, target, weights, True, type_columns(table, names, kinds))
         if directed is None and is_mutual.any() and not is_mutual.all():
             table.remarks.notes.append(f"{table.name}: each link of type Undirected counts as two directed links.")
-            return _with_reverses(links, np.flatnonzero(is_mutual))
+            return with_reverses(links, np.flatnonzero(is_mutual))
         return replace(links, directed=not is_mutual.all() if directed is None else directed)
 
 
@@ -202,16 +207,13 @@ def _undirected_rows(cells: pl.Series) -> Mask | None:
     return (cells.str.to_lowercase() != "directed").fill_null("directed" not in stated).to_numpy()
 
 
-def _with_reverses(links: Links, mutual: Offsets) -> Links:
+def with_reverses(links: Links, mutual: Offsets) -> Links:
+    """Directed links, with each of those at the positions `mutual` also listed backwards."""
     rows = np.r_[np.arange(len(links)), mutual]
-
-    def longer(column: Column) -> Column:
-        cells = None if column.cells is None else column.cells.gather(rows)
-        return replace(column, values=column.values.gather(rows), cells=cells)
-
     return Links(
         np.r_[links.source, links.target[mutual]],
         np.r_[links.target, links.source[mutual]],
         None if links.weight is None else links.weight[rows],
-        attributes=tuple(map(longer, links.attributes)),
+        attributes=tuple(column.take(rows) for column in links.attributes),
+        types=None if links.types is None else links.types.gather(rows),
     )

@@ -1,0 +1,84 @@
+"""Telling the kinds of input apart."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from vicinal.errors import InputError
+from vicinal.tables.table import Source
+
+InputKind = Literal["table", "graph file", "schema", "database"]
+
+GRAPH_FORMATS = ("graphml", "gml", "gexf")
+_SQLITE_START = b"SQLite format 3\0"
+
+
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_url(source: Source) -> bool:
+    if isinstance(source, str):
+        return re.match(r"[A-Za-z][\w+]+://", source) is not None
+    return hasattr(source, "render_as_string")  # SQLAlchemy's own URL.
+
+
+def graph_format(path: Source) -> str | None:
+    """`graphml`, `gml` or `gexf`, if the name ends so, before any `.gz`."""
+    extension = Path(os.fspath(path).lower().removesuffix(".gz")).suffix[1:] if is_path(path) else None
+    return extension if extension in GRAPH_FORMATS else None
+
+
+def local_path(source: Source) -> Path:
+    return Path(os.path.expanduser(source))  # noqa: PTH111 (the method refuses a name such as ~$book.xlsx)
+
+
+def input_kind(source: Source) -> InputKind:
+    if is_url(source):
+        return "database"
+    if not is_path(source):
+        return "table"
+    path = local_path(source)
+    if graph_format(path):
+        return "graph file"
+    if path.suffix.lower() == ".toml":
+        return "schema"
+    if os.access(path, os.R_OK) and path.is_file():  # A pipe can be read only once.
+        with path.open("rb") as file:
+            if file.read(len(_SQLITE_START)) == _SQLITE_START:
+                return "database"
+    return "table"
+
+
+def shown_name(source: Source) -> str:
+    """A path as given, or a URL without the parts that may hold a password: its user and its options."""
+    if not is_url(source):
+        return os.fspath(source) if is_path(source) else "the table"
+    scheme, _, rest = str(source).partition("://")
+    if "@" in rest.partition("?")[2]:  # Either mark may be part of a password.
+        return f"{scheme}://..."
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+def edge_tables(edges: Source) -> dict[str, Source]:
+    """None, one or several edge tables, each under a name of its own."""
+    if isinstance(edges, Mapping):
+        if any(isinstance(source, list | tuple) for source in edges.values()):
+            raise InputError("A dict of edges must give a table for each relation. Make a frame of a dict of columns.")
+        tables = {str(name): source for name, source in edges.items()}
+    else:
+        tables = {}
+        sources = edges if isinstance(edges, list | tuple) else [] if edges is None else [edges]
+        for number, source in enumerate(sources, start=1):
+            name = f"edges_{number}"
+            if is_path(source):
+                name = Path(re.sub(r"(?i)\.gz$", "", os.fspath(source))).stem
+            while name.casefold() in map(str.casefold, tables):
+                name = f"{name}_{number}"
+            tables[name] = source
+    for source in tables.values():
+        if (kind := input_kind(source)) != "table":
+            raise InputError(f"{shown_name(source)} is a {kind}, not an edge table. Give it as the only input.")
+    return tables

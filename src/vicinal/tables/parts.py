@@ -1,0 +1,110 @@
+"""What the caller asks of a reader, and the parts of a network that the reader hands back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from vicinal.network import Column, Kind, Links
+from vicinal.tables.header import name_key, name_keys
+from vicinal.tables.options import ReadOptions
+from vicinal.tables.table import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The keywords of `read_network`, in one form each."""
+
+    options: ReadOptions
+    target: str | None
+    target_optional: bool
+    id: str | None
+    ends: Sequence[str]
+    weight: str | None
+    link_type: str | None
+    link_on: Sequence[str]
+    directed: bool | None
+    ignore: Sequence[str]
+    kinds: Mapping[str, Kind]
+    allow_blank_ids: bool
+    edge_sheet: str | None
+    trained: Mapping[str, Any] | None
+
+    def as_trained(self, choice: str, otherwise: Any) -> Any:
+        return (self.trained or {}).get(choice, otherwise)
+
+    def find_target(self, table: Table, name: str | None) -> str | None:
+        if name is None:
+            return None
+        return table.find(name) if self.target_optional else table.require(name, "--target")
+
+    def kinds_of(self, named: Mapping[str, str]) -> dict[str, Kind]:
+        """`named` gives, for each column of a table, the name that it was asked for by."""
+        return {column: self.kinds[asked] for column, asked in named.items()}
+
+
+@dataclass(eq=False)
+class Nodes:
+    """The nodes of one table, or the shared values of one column."""
+
+    name: str
+    table: Table
+    """Where they were read from."""
+    ids: pl.Series
+    columns: tuple[Column, ...] = ()
+    holds_values: bool = False
+
+
+@dataclass(eq=False)
+class Parts:
+    nodes: list[Nodes]
+    """The target's table comes first. Links count rows through all of them in turn."""
+    links: dict[str, Links]
+    """By the name of the relation, which links that have their own types do not use."""
+    id_name: str
+    target_name: str | None
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(len(nodes.ids) for nodes in self.nodes)
+
+    def start(self, nodes: Nodes) -> int:
+        return sum(len(earlier.ids) for earlier in self.nodes[: self.nodes.index(nodes)])
+
+    def locate(self, name: str, flag: str | None) -> tuple[Nodes, str] | None:
+        """The table and column of `TABLE.COLUMN`, or of a bare name in the target's table.
+
+        `flag` is the option that named it. Without one, the column may be absent.
+        """
+        places = [
+            (nodes, bare) for nodes in self.nodes if not nodes.holds_values and (bare := within(nodes.name, name))
+        ]
+        places.append((self.nodes[0], name))
+        for nodes, bare in places:
+            if (column := nodes.table.find(bare)) is not None:
+                return nodes, column
+        if flag:
+            places[0][0].table.require(places[0][1], flag)
+        return None
+
+
+def within(table: str, name: str) -> str | None:
+    """What follows `table.` in `name`, if it starts so."""
+    return name[len(table) + 1 :] if name[: len(table) + 1].casefold() == f"{table.casefold()}." else None
+
+
+def as_asked(columns: Sequence[Column], named: Mapping[str, str]) -> tuple[Column, ...]:
+    """The columns under the names that they were asked for by, which is how a saved model knows them."""
+    names = {
+        name: spelling
+        for name, asked in named.items()
+        for spelling in (asked, asked.partition(".")[2])
+        if name_key(spelling) in name_keys(name)
+    }
+    return tuple(replace(column, name=names.get(column.name, column.name)) for column in columns)
+
+
+def qualified(table: str, columns: Sequence[Column]) -> tuple[Column, ...]:
+    return tuple(replace(column, name=f"{table}.{column.name}") for column in columns)

@@ -1,0 +1,210 @@
+"""One node table with its edge tables."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+import polars as pl
+
+from vicinal.errors import InputError
+from vicinal.network import TABLE_COLUMN, Links
+from vicinal.tables.columns import type_columns
+from vicinal.tables.edges import SAMPLE_ROWS, Matched, ends_by_content, named_ends, scan_edges
+from vicinal.tables.frames import library_of
+from vicinal.tables.header import name_key
+from vicinal.tables.ids import ID_NAMES, NodeIndex, best_match, possible_keys, read_ids
+from vicinal.tables.link_types import LinkChoices, typed_links
+from vicinal.tables.parts import Nodes, Parts, Request, as_asked, within
+from vicinal.tables.table import Source, Table, listed, read_table
+
+_EDGES = "edges"
+_TOTALS = ("total", "totals", "grandtotal", "sum")
+
+
+@dataclass
+class _EdgeTable:
+    """An edge table of which only the first batch has been read."""
+
+    name: str
+    first: Table
+    rest: Iterator[Table]
+    ends: tuple[str, str] | None = None
+    ignored: dict[str, str] = field(default_factory=dict)
+    named: dict[str, str] = field(default_factory=dict)
+
+
+def plain_parts(nodes: Source, edges: Mapping[str, Source], request: Request, name: str = "") -> Parts:
+    """`name` stands for frames in messages."""
+    expected = [*filter(None, [request.target, request.id]), *ID_NAMES]
+    has_spare_index = request.id is None and _has_spare_index(nodes)
+    nodes = nodes.assign(index=nodes.index) if has_spare_index else nodes
+    table = read_table(nodes, request.options, expected=expected, name=name or "the node table")
+
+    target_name = request.find_target(table, request.target)
+    names = [column for column in table.names if column != target_name]
+    usual = (found for found in map(table.find, ID_NAMES) if found not in (None, target_name))
+    id_name = next(usual, None) if request.id is None else table.require(request.id, "--id")
+    if not names or (id_name is not None and id_name == target_name):
+        raise InputError(f"{table.name}: {target_name!r} cannot be both the target and the id. Name the id with --id.")
+    shared = {table.find(column) for column in request.link_on}
+    keys = [id_name] if id_name else possible_keys(table, [column for column in names if column not in shared] or names)
+
+    edges = _named_as_trained(edges, request, table)
+    is_several = len(edges) > 1 or bool(request.as_trained("edge_tables", []))
+    opened = list(_opened(edges, table, keys, request, name, is_several))
+    id_name = id_name or _likeliest_id(table, keys, *((opened[0].first, opened[0].ends) if opened else (None, None)))
+    table, ids = read_ids(table, id_name, request.allow_blank_ids)
+
+    ignored, edges_ignored = _assign(request.ignore, table, opened, "--ignore")
+    asked = [column for column in request.kinds if column != TABLE_COLUMN]
+    named, edges_named = _assign(asked, table, opened, None if request.target_optional else "--column")
+    parts = Parts([], {}, id_name, target_name, {"edge_tables": list(edges)} if is_several else {})
+    index = NodeIndex(ids) if opened else None
+    for edge_table, its_ignored, its_named in zip(opened, edges_ignored, edges_named, strict=True):
+        assert index is not None
+        edge_table.ignored, edge_table.named = its_ignored, its_named
+        matched, choices = _match(edge_table, table, id_name, names, index, request)
+        relation = edge_table.name if is_several else _EDGES
+        parts.links[relation] = typed_links(matched, choices, request, parts, relation, is_one_of_several=is_several)
+    _warn_of_totals(table, ids, list(parts.links.values()))
+
+    skipped = {id_name, *ignored, *(["index"] if has_spare_index else [])}
+    kinds = dict.fromkeys(filter(None, shared), "category") | request.kinds_of(named)
+    typed = type_columns(table, [column for column in names if column not in skipped], kinds)
+    parts.nodes.append(Nodes("nodes", table, ids, as_asked(typed, named)))
+    return parts
+
+
+def _named_as_trained(edges: Mapping[str, Source], request: Request, nodes: Table) -> Mapping[str, Source]:
+    """New files seldom have the names of those that a model was trained on, so their order counts too."""
+    trained = {name.casefold(): name for name in request.as_trained("edge_tables", [])}
+    if not trained:
+        return edges
+    names = {name: trained.pop(name.casefold(), "") for name in edges}
+    unknown = [name for name, found in names.items() if not found]
+    if unknown and len(unknown) != len(trained):
+        raise InputError(
+            f"The model was trained on the edge tables {listed(request.as_trained('edge_tables', []), 12)}, and cannot "
+            f"tell which of them {unknown[0]!r} stands for. Give them all in that order, or under those names."
+        )
+    for name, meant in zip(unknown, trained.values(), strict=False):
+        names[name] = meant
+        nodes.remarks.notes.append(f"Took the edge table {name!r} for the model's {meant!r}.")
+    return {names[name]: source for name, source in edges.items()}
+
+
+def _opened(
+    edges: Mapping[str, Source], nodes: Table, keys: list[str], request: Request, label: str, is_several: bool
+) -> Iterator[_EdgeTable]:
+    """The edge tables that are not empty. Among several, a column that an option names need only be in one."""
+    options, opened = replace(request.options, sheet=request.edge_sheet), []
+    for name, source in edges.items():
+        shown = label or (f"the edge table {name!r}" if is_several else "the edge table")
+        batches = scan_edges(source, options, request.ends, nodes.cells[keys], nodes.remarks, shown)
+        if first := next(batches, None):
+            opened.append(_EdgeTable(name, first, batches))
+    for flag, columns in (
+        ("--ends", request.ends),
+        ("--weight", [request.weight]),
+        ("--link-type", [request.link_type]),
+    ):
+        for column in filter(None, columns):
+            if opened and not any(table.first.find(column) for table in opened):
+                opened[0].first.require(column, flag)
+    for table in opened:
+        has_ends = len(opened) == 1 or all(map(table.first.find, request.ends))
+        yield replace(table, ends=named_ends(table.first, request.ends if has_ends else ()))
+
+
+def _match(
+    edges: _EdgeTable, nodes: Table, id_name: str, names: list[str], index: NodeIndex, request: Request
+) -> tuple[Matched, LinkChoices]:
+    first = edges.first
+    ends = edges.ends or ends_by_content(first, index)
+    weight, link_type = (name and first.find(name) for name in (request.weight, request.link_type))
+    for role, name in (("weight", weight), ("type", link_type)):
+        if name in ends:
+            raise InputError(f"{first.name}: {name!r} cannot be both the {role} and an end of a link.")
+    others = [name for name in first.names if name not in (*ends, *edges.ignored) or name in (weight, link_type)]
+    matched, index.respelt = Matched(), None
+    for batch in chain([first], edges.rest):
+        matched.add(batch, ends, others, index, request.allow_blank_ids)
+    _check_ends_match(nodes, id_name, names, first, ends, matched)
+    if (note := "The ends of a link are {!r} and {!r}.".format(*ends)) not in nodes.remarks.notes:
+        nodes.remarks.notes.append(note)
+    if index.respelt:
+        nodes.remarks.notes.append("Matched ends such as {!r} to ids such as {!r}.".format(*index.respelt))
+    matched.warn_of_dropped(first, nodes)
+    return matched, LinkChoices(weight, link_type, request.directed, request.kinds_of(edges.named), edges.named)
+
+
+def _has_spare_index(nodes: Source) -> bool:
+    """Whether this is a pandas frame whose links may refer to its index, for want of an id column."""
+    if library_of(nodes) != "pandas" or not hasattr(nodes, "columns"):
+        return False
+    taken = {name_key(str(name)) for name in nodes.columns} & set(map(name_key, ["index", *ID_NAMES]))
+    return nodes.index.name is None and nodes.index.dtype.kind in "iu" and not taken
+
+
+def _assign(
+    asked: Iterable[str], nodes: Table, edges: Sequence[_EdgeTable], flag: str | None
+) -> tuple[dict[str, str], list[dict[str, str]]]:
+    """For each table, the columns that an option names, with the names as given. Without `flag`, any may be absent."""
+    of_nodes: dict[str, str] = {}
+    of_edges: list[dict[str, str]] = [{} for _ in edges]
+    for name in asked:
+        if (found := nodes.find(name)) is not None:
+            of_nodes[found] = name
+            continue
+        bare, is_found = within(_EDGES, name) or name, False
+        for table, named in zip(edges, of_edges, strict=True):
+            if (found := table.first.find(within(table.name, bare) or within(table.name, name) or bare)) is not None:
+                named[found], is_found = name, True
+        if flag and not is_found and bare == name:
+            nodes.require(name, flag)
+        elif flag and not is_found and edges:
+            edges[0].first.require(bare, flag)
+    return of_nodes, of_edges
+
+
+def _warn_of_totals(nodes: Table, ids: pl.Series, relations: Sequence[Links]) -> None:
+    last = len(ids) - 1
+    is_total = name_key(ids[last]).rstrip(":") in _TOTALS
+    if is_total and not any(last in links.source or last in links.target for links in relations):
+        nodes.remarks.warn(f"{nodes.where(last)}: {ids[last]!r} was read as a node. If it is a row of sums, remove it.")
+
+
+def _sample_of_ends(edges: Table, ends: Sequence[str]) -> pl.Series:
+    return pl.concat([edges[name].gather_every(len(edges) // SAMPLE_ROWS + 1).rename("end") for name in ends])
+
+
+def _likeliest_id(nodes: Table, keys: list[str], edges: Table | None, ends: tuple[str, str] | None) -> str:
+    """Where no column has a usual name: the one that the links refer to, or else the likeliest key."""
+    return best_match(nodes, keys, _sample_of_ends(edges, ends or edges.names[:20]))[0] if edges else keys[0]
+
+
+def _check_ends_match(
+    nodes: Table, id_name: str, names: list[str], edges: Table, ends: tuple[str, str], matched: Matched
+) -> None:
+    """Refuse links that seem to refer to something other than the id column."""
+    if nodes.separator and nodes.has_header and id_name in matched.unknown:
+        raise InputError(
+            f"{nodes.name} seems to have no header: its first row holds {id_name!r}, which links name as a node. "
+            "Add a header, or add --no-header and name columns by position, as in --target 2."
+        )
+    share = matched.n_ends_found / (2 * matched.n_rows)
+    none_kept = matched.n_dropped == matched.n_rows
+    if share > 0.9:
+        return
+    better, better_share = best_match(nodes, possible_keys(nodes, names), _sample_of_ends(edges, ends))
+    if better != id_name and better_share > max(0.5, 2 * share):
+        remedy = f"The column {better!r} matches {better_share:.0%} of them: use --id {better}."
+    elif share < 0.05 or none_kept:
+        remedy = "Check that the tables belong together, and name the columns with --id and --ends."
+    else:
+        return
+    raise InputError(
+        f"{edges.name}: only {share:.0%} of the ends in {listed(ends)} are ids of {nodes.name}. The ends look like "
+        f"{listed(list(filter(None, matched.unknown))[:2])}, and the ids in {id_name!r} like "
+        f"{listed(nodes[id_name].drop_nulls().head(2).to_list())}. {remedy}"
+    )

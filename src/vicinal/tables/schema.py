@@ -1,0 +1,118 @@
+"""The TOML file that describes several tables."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from vicinal.errors import InputError
+from vicinal.tables.columns import as_kind
+from vicinal.tables.ids import ID_NAMES
+from vicinal.tables.inputs import local_path
+from vicinal.tables.layout import Entry, Reference, find_table
+from vicinal.tables.options import ReadOptions, as_names
+from vicinal.tables.parts import Parts, Request, within
+from vicinal.tables.relational import relational_parts
+from vicinal.tables.table import Remarks, Source, Table, joined, listed, scan_table
+from vicinal.tables.text import read_text
+
+_TEXT, _NAMES, _PAIRS, _SWITCH = "text in quotes", "a name or a list of names", "a { table }", "true or false"
+_TYPES: dict[str, Any] = {_TEXT: str, _NAMES: str | list, _PAIRS: dict, _SWITCH: bool}
+_COMMON = {
+    **dict.fromkeys(("file", "separator", "encoding", "decimal", "date_format", "sheet"), _TEXT),
+    **{"ignore": _NAMES, "missing": _NAMES, "columns": _PAIRS, "header": _SWITCH},
+}
+_SETTINGS = {
+    "tables": {"id": _NAMES, "references": _PAIRS, **_COMMON},
+    "links": {"ends": _PAIRS, "weight": _TEXT, "link_type": _TEXT, "directed": _SWITCH, **_COMMON},
+}
+
+
+def schema_parts(path: Source, request: Request) -> Parts:
+    sections = _sections(path)
+    entries = [
+        _entry(path, kind, name, settings, list(sections["tables"]), request)
+        for kind, section in sections.items()
+        for name, settings in section.items()
+    ]
+    return relational_parts(entries, request, str(path))
+
+
+def schema_files(path: Source) -> list[Path]:
+    return [_file(path, name, settings) for section in _sections(path).values() for name, settings in section.items()]
+
+
+def _sections(path: Source) -> dict[str, dict[str, dict[str, Any]]]:
+    """The settings of each table under `tables` and `links`, all known and of the right type."""
+    try:
+        document = tomllib.loads(read_text(local_path(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    sections = {kind: document.pop(kind, {}) for kind in _SETTINGS}
+    if document or not sections["tables"] or not all(isinstance(section, dict) for section in sections.values()):
+        found = f", not {listed(list(document))}" if document else ""
+        raise InputError(f"{path} needs a section [tables.NAME] or [links.NAME] for each table{found}.")
+    for kind, section in sections.items():
+        for name, settings in section.items():
+            if not isinstance(settings, dict) or (kind == "links" and name in sections["tables"]):
+                raise InputError(f"{path}: {name!r} needs one section of its own, as in [{kind}.{name}].")
+            for key, value in settings.items():
+                if key not in _SETTINGS[kind]:
+                    raise InputError(f"{path}, [{kind}.{name}]: {key!r} is none of {', '.join(_SETTINGS[kind])}.")
+                if not isinstance(value, _TYPES[_SETTINGS[kind][key]]):
+                    raise InputError(f"{path}, [{kind}.{name}]: {key} must be {_SETTINGS[kind][key]}, not {value!r}.")
+    return sections
+
+
+def _file(path: Source, name: str, settings: Mapping[str, Any]) -> Path:
+    return local_path(path).parent / local_path(settings.get("file", f"{name}.csv"))
+
+
+def _entry(
+    path: Source, kind: str, name: str, settings: Mapping[str, Any], tables: Sequence[str], request: Request
+) -> Entry:
+    place = f"{path}, [{kind}.{name}]"
+    pairs = settings.get("references") or settings.get("ends", {})
+    references = tuple(_reference(columns, target, tables, place) for columns, target in pairs.items())
+    if kind == "links" and len(references) != 2:
+        raise InputError(f'{place} needs two ends, as in ends = {{ buyer = "customers", item = "products" }}.')
+    key = _split(",".join(as_names(settings.get("id"))))
+    stated = {field.name: settings[field.name] for field in fields(ReadOptions) if field.name in settings}
+    options, file = replace(request.options, **stated), _file(path, name, settings)
+    target = within(name, request.target or "") or request.target or ""
+    expected = [*key, *(column for reference in references for column in reference.columns), *ID_NAMES, target]
+
+    def load(remarks: Remarks) -> Table:
+        batches = list(scan_table(file, options, expected=list(filter(None, expected)), remarks=remarks))
+        if not batches:
+            raise InputError(f"{file} is empty. It needs at least a header.")
+        return joined(batches)
+
+    return Entry(
+        name=name,
+        load=load,
+        key=key,
+        references=references,
+        holds_links=kind == "links",
+        weight=settings.get("weight"),
+        link_type=settings.get("link_type"),
+        directed=settings.get("directed"),
+        ignore=as_names(settings.get("ignore")),
+        kinds={column: as_kind(str(value), column) for column, value in settings.get("columns", {}).items()},
+    )
+
+
+def _reference(columns: str, target: object, tables: Sequence[str], place: str) -> Reference:
+    """`target` is a table, or `TABLE.COLUMN` for a column other than its id."""
+    if isinstance(target, str) and _split(columns):
+        if table := find_table(target, tables):
+            return Reference(_split(columns), table)
+        for table in tables:
+            if key := within(table, target):
+                return Reference(_split(columns), table, _split(key))
+    raise InputError(f"{place}: {columns!r} refers to {target!r}, which is none of the tables {listed(tables, 20)}.")
+
+
+def _split(names: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, names.split(","))))
