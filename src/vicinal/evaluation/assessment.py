@@ -158,7 +158,11 @@ def _estimate(validation: Validation) -> Estimate:
     residual = right - slope * held
     # Chance moves the held-out figure, and separately the blank rows' own.
     n_rows = 1 / (1 / len(held) + (1 / len(blank) if len(blank) else 0))
-    variance = residual.var() / n_rows
+    variance = residual.var() / len(held)
+    if len(blank):
+        doubt_held, doubt_blank = (np.mean(each * (1 - each)) + 1e-3 for each in (held, blank))
+        variance *= 1 + (blank.mean() - held.mean()) ** 2 / max(held.var(), 1e-3)  # The slope is uncertain too.
+        variance += residual.var() * doubt_blank / doubt_held / len(blank)
     fold = validation.folds.fold[judged]
     if validation.folds.scheme != "scattered" and len(present := np.unique(fold)) > 1:
         # Rows of one region or group err together, and the blank rows may be just one more.

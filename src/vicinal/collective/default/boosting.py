@@ -62,7 +62,11 @@ class Boosting:
             stalled = (
                 len(totals) > _PATIENCE and totals[-_PATIENCE:].min() > (1 - _IMPROVEMENT) * totals[:-_PATIENCE].min()
             )
-            if stalled or len(totals) * _TREES_PER_CHECK > max_trees:
+            if (
+                stalled
+                or totals[-1] < len(rows) * problem.negligible_loss
+                or len(totals) * _TREES_PER_CHECK > max_trees
+            ):
                 break
             workers.map(_Grower.grow, growers)
         # A fold's own labels have no say in how many trees predict it.
@@ -123,7 +127,7 @@ class _Grower:
         )
         self._targets = problem.targets[learned]
         columns, outputs = telling_columns(graph, learned, self._targets), commonest_outputs(self._targets)
-        base_rate = problem.views(np.array([k])).rate[0]
+        base_rate = problem.views([(k,)]).rate[0]
         static_edges, static_bins = static.of(columns)
         near = np.empty((graph.n_nodes, 0), np.float32)
         if static.links:

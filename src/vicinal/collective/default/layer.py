@@ -8,7 +8,7 @@ from vicinal.arrays import Array, Floats, Mask
 from vicinal.collective.default.blend import cross_fit_blend, fit_blend
 from vicinal.collective.default.objective import Objective
 from vicinal.collective.default.problem import Problem
-from vicinal.collective.default.spread import Logits
+from vicinal.collective.default.weighing import Logits
 
 # The weights of the logits so far, the correction and the base rate, for a layer that changes nothing.
 _UNCHANGED = np.array([1, 0, 0], np.float32)
@@ -60,7 +60,7 @@ def fit_mixture(problem: Problem, so_far: Logits, correction: Correction) -> Mix
     before = cross_fit_blend(rescaled, targets, units, objective, _UNCHANGED, _PENALTY)[1]
     old, new = (objective.loss(logits, targets) for logits in (before, updated.best[rows]))
     saved = (old - new).mean() - (old - new).std() / np.sqrt(len(rows))
-    return Mixture(np.array(weights), updated, float(saved / max(old.mean(), 0.01)))
+    return Mixture(np.array(weights), updated, float(saved / max(old.mean(), problem.negligible_loss)))
 
 
 def _scores(logits: Floats, correction: Floats, prior: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """What every layer is trained on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,7 +35,7 @@ class Problem:
     @cached_property
     def rate(self) -> Floats:
         """(1, n_outputs), the mean of all known targets."""
-        return self.views(np.array([self.n_folds])).rate
+        return self.views([()]).rate
 
     @property
     def prior(self) -> Floats:
@@ -45,6 +46,14 @@ class Problem:
         """What a label counts for when no fold is held out, so that scores keep the scale that they were blended at."""
         return 1 - 1 / self.n_folds
 
+    def loss(self, logits: Floats, nodes: Mask) -> float:
+        return float(self.objective.loss(logits[nodes], self.targets[nodes]).mean())
+
+    @cached_property
+    def negligible_loss(self) -> float:
+        """A mean loss so far below that of the base rate that nothing is left to learn."""
+        return 0.005 * self.loss(np.broadcast_to(self.prior, self.targets.shape), self.known)
+
     def sample(self, nodes: Mask, most: int) -> Array:
         """The positions of `nodes` in order, thinned at random to `most`."""
         rows = np.flatnonzero(nodes)
@@ -54,12 +63,19 @@ class Problem:
         """The labels that may be seen while fold `k` is held out."""
         return np.asarray(self.known & (self.fold != k))
 
-    def views(self, folds: Array) -> Views:
-        visible = np.column_stack([self.visible(k) for k in folds])
+    def views(self, hidden: Sequence[tuple[int, ...]]) -> Views:
+        """One view for each set of folds to hide."""
+        visible = np.column_stack([self.known & ~np.isin(self.fold, folds) for folds in hidden])
         sums = np.array([self.targets[column].sum(axis=0, dtype=float) for column in visible.T], np.float32)
-        rate = self.objective.base_rate(sums, visible.sum(axis=0, dtype=np.float32)[:, None])
-        weight = np.where(folds < self.n_folds, 1, self.label_weight).astype(np.float32)
-        return Views(self.targets, visible, rate, self.objective, weight)
+        counts = visible.sum(axis=0).astype(np.float32)
+        weight = np.asarray(self.label_weight * self.known.sum() / counts, np.float32)
+        return Views(self.targets, visible, self.objective.base_rate(sums, counts[:, None]), self.objective, weight)
+
+    @cached_property
+    def learnable(self) -> Mask:
+        """The labelled nodes whose class the other folds have an example of. The rest say nothing about a blend."""
+        present = np.array([self.targets[self.fold == k].any(axis=0) for k in range(self.n_folds)])
+        return np.asarray(self.known & ~self.targets[:, present.sum(axis=0) < 2].any(axis=1))
 
     def units(self, rows: Array) -> Array:
         """What to hold out in turn when weights are fitted on `rows`: their folds, or two halves of a single fold."""

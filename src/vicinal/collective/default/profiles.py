@@ -11,6 +11,7 @@ from vicinal.collective.default.products import inverse
 _MAX_DENSE = 48
 _MAX_SPARSE = 24
 _MAX_OUTPUTS = 8
+_MAX_REPEATS = 3
 # Far means vary slowly, so they tell trees which region a node is in, without being tied to one graph.
 _DISTANCES = (1, 2, 5)
 
@@ -54,7 +55,12 @@ def static_profile(graph: Graph, columns: Array, *, links: bool) -> Iterator[Flo
     near = np.hstack([*own, graph.structure])
     del own
     yield near
-    yield from (aspect @ near for aspect in graph.aspects)
+    # A rule may follow one kind of link several times over, which is affordable to show for a few columns.
+    repeats = _MAX_REPEATS if near.shape[1] * len(graph.aspects) <= _MAX_DENSE // 2 else 1
+    for aspect in graph.aspects:
+        along = near
+        for _ in range(repeats):
+            yield (along := aspect @ along)
     for distance in range(1, max(_DISTANCES) + 1):
         near = graph.mean @ near
         if distance in _DISTANCES:

@@ -32,6 +32,15 @@ class Needs(IntEnum):
     LABELS = 2
 
 
+@dataclass(frozen=True, eq=False)
+class Score:
+    needs: Needs
+    values: Floats
+    """(n_rows, n_outputs)"""
+    usual: float = 0.0
+    """Its weight where there are too few labels to tell."""
+
+
 @dataclass(frozen=True)
 class Recipe:
     """A linear model: what it needs, whether it is a plain ridge regression, and its regularisation."""
@@ -40,14 +49,15 @@ class Recipe:
     ridge: bool
     penalty: float
     steps: int
+    usual: float = 0.0
 
 
 RECIPES = {
     "cautious": Recipe(Needs.COLUMNS, True, 10.0, 5),
     "ridge": Recipe(Needs.COLUMNS, True, 1.5, 8),
-    "logistic": Recipe(Needs.COLUMNS, False, 0.1, 12),
+    "logistic": Recipe(Needs.COLUMNS, False, 0.1, 12, usual=0.5),
     "presence": Recipe(Needs.COLUMNS, False, 0.03, 15),
-    "smoothed": Recipe(Needs.LINKS, False, 0.03, 12),
+    "smoothed": Recipe(Needs.LINKS, False, 0.03, 12, usual=0.2),
     "neighbours": Recipe(Needs.LINKS, True, 1.5, 10),
     "types": Recipe(Needs.LINKS, False, 0.03, 20),
     "role": Recipe(Needs.LINKS, False, 1.0, 15),
@@ -123,44 +133,45 @@ class Scoring:
         return self.views.rate[self.folds]
 
     @cached_property
-    def labelled_neighbours(self) -> Floats:
-        return self.pick(self.graph.sum @ self.views.seen)
-
-    @cached_property
     def nearness(self) -> Floats:
         """How much of a random walk from each node ends at a visible label. Zero if none is within reach."""
         return self.pick(self._walk(self.views.seen, 0.9))
 
-    def scores(
-        self, inputs: dict[str, Design], weights: dict[str, Floats], *, spectral: bool
-    ) -> Iterator[tuple[Needs, Floats]]:
-        """Yield (n_rows, n_outputs) scores one at a time, so that a large network never holds them all."""
+    @cached_property
+    def contexts(self) -> Floats:
+        """What a score's weight may vary with. Level `k` of `Needs` uses the first ``k + 1`` rows."""
+        degree = self.graph.structure[self.rows, 0]
+        unsupported = 1 / (1 + self.pick(self.graph.sum @ self.views.seen))
+        return np.array([np.ones_like(degree), 0.3 * degree.clip(-3, 3), unsupported - 0.4], np.float32)
+
+    def scores(self, inputs: dict[str, Design], weights: dict[str, Floats], *, spectral: bool) -> Iterator[Score]:
+        """Yield the scores one at a time, so that a large network never holds them all."""
         graph, views = self.graph, self.views
-        yield Needs.COLUMNS, views.objective.link(self.rate)
+        yield Score(Needs.COLUMNS, views.objective.link(self.rate), usual=1.0)
         for name in weights:
-            yield RECIPES[name].needs, self.pick(inputs[name] @ weights[name])
+            yield Score(RECIPES[name].needs, self.pick(inputs[name] @ weights[name]), RECIPES[name].usual)
         labels = views.targets[:, None, :] * views.seen[:, :, None]
-        yield Needs.LABELS, self._shares(graph.spread, labels, 0.05)
+        yield Score(Needs.LABELS, self._shares(graph.spread, labels, 0.05))
         for aspect in graph.aspects if graph.links_differ else ():
-            yield Needs.LABELS, self._shares(aspect, labels, 0.05)
+            yield Score(Needs.LABELS, self._shares(aspect, labels, 0.05))
         walked = self._shrunk(self.pick(self._walk(labels, 0.9)), self.nearness, 1e-3)
-        yield Needs.LABELS, walked - self.rate
-        yield Needs.LABELS, self._relative(walked)
+        yield Score(Needs.LABELS, walked - self.rate)
+        yield Score(Needs.LABELS, self._relative(walked), usual=0.5)
         surprise = labels - views.seen[:, :, None] * views.rate
         del labels
         if "ridge" in weights:
             # A neighbour's fitted value remembers its label, so even the first two depend on labels being near.
             fitted = inputs["ridge"] @ weights["ridge"]
-            yield Needs.LABELS, self.pick(graph.mean @ (graph.mean @ fitted))
-            yield Needs.LABELS, self.pick(self._walk(fitted, 0.8))
+            yield Score(Needs.LABELS, self.pick(graph.mean @ (graph.mean @ fitted)))
+            yield Score(Needs.LABELS, self.pick(self._walk(fitted, 0.8)))
             surprise -= views.seen[:, :, None] * fitted
             del fitted
-        yield Needs.LABELS, self.pick(graph.spread @ surprise)
-        yield Needs.LABELS, self.pick(self._walk(surprise, 0.8))
+        yield Score(Needs.LABELS, self.pick(graph.spread @ surprise))
+        yield Score(Needs.LABELS, self.pick(self._walk(surprise, 0.8)))
         if spectral:
             embedding = Design(graph.embedding, None)
             fitted = embedding @ views.fit(embedding, _SPECTRAL) if views.visible.any() else np.zeros_like(surprise)
-            yield Needs.LABELS, self.pick(fitted)
+            yield Score(Needs.LABELS, self.pick(fitted))
 
     def _walk(self, values: Floats, onward: float) -> Floats:
         """Personalised PageRank of `values`, from the neighbours on."""

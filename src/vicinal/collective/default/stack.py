@@ -13,9 +13,10 @@ from vicinal.collective.default.layer import Correction, Mixture, fit_mixture, m
 from vicinal.collective.default.objective import Objective
 from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.relations import LinkReading
-from vicinal.collective.default.spread import Logits, Spread
+from vicinal.collective.default.spread import Spread
 from vicinal.collective.default.training import Recurrent, Schedule, train
 from vicinal.collective.default.trees import Forest
+from vicinal.collective.default.weighing import Logits
 from vicinal.collective.default.weights import Weights
 from vicinal.storage import State
 
@@ -103,6 +104,8 @@ class Stack:
 
         batches, gain = Batches(problem.graph, problem.seed), mixture.gain
         for deep in (False, True) if problem.graph.adjacency.nnz else ():
+            if problem.loss(so_far.best, typical) < problem.negligible_loss:
+                break
             if deep != (gain > _LARGE_GAIN) and effort != "thorough":
                 continue
             progress("Training the recurrent network", 0.7 if deep else 0.5)

@@ -11,8 +11,8 @@ from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.layer import Correction, mixed_loss
 from vicinal.collective.default.optimiser import Optimiser
 from vicinal.collective.default.problem import Problem
-from vicinal.collective.default.spread import Logits
 from vicinal.collective.default.unrolled import Dropout, Unrolled, infer, label_input
+from vicinal.collective.default.weighing import Logits
 from vicinal.collective.default.weights import Weights
 
 _SPARSE_DROPOUT = 0.5
@@ -124,7 +124,7 @@ def train(problem: Problem, k: int, so_far: Logits, batches: Batches, schedule: 
         progress = np.array([sums[-1], objective.loss(current + trainer.offsets[True][rows], targets).sum()])
         improved = progress < (1 - schedule.improvement) * record
         record, idle = np.where(improved, progress, record), 0 if improved.any() else idle + 1
-        if idle >= schedule.patience:
+        if idle >= schedule.patience or loss.mean() < problem.negligible_loss:
             break
 
     # Each half is predicted by the weights that the other half chose. Scattered labels are hidden a quarter of the

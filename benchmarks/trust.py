@@ -1,0 +1,114 @@
+"""How honest the default method's figures are, and how useful its two lists.
+
+python benchmarks/trust.py [scattered] [regions] [lists]
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.sparse as sp
+from scipy.sparse.csgraph import breadth_first_order, connected_components
+
+from vicinal import CollectiveClassifier, Network
+from vicinal.evaluation.metrics import calibration_error
+from vicinal.network import Links
+
+sys.path.insert(0, str(Path(__file__).parent / "suite"))
+from problems import DATA, LOADERS, Problem, load
+
+LARGE = 8_000
+FIRST_SEED = 100
+
+
+def fitted(problem: Problem, known: np.ndarray) -> CollectiveClassifier:
+    network = Network(
+        ids=pl.Series(np.arange(len(known)).astype(str)),
+        links=Links(*np.ascontiguousarray(problem.edges.T, np.int32)),
+        labels=np.where(known, problem.y, -1).astype(np.int32),
+        classes=tuple(map(str, range(problem.y.max() + 1))),
+        matrix=sp.csr_array(problem.x) if problem.x.shape[1] else None,
+    )
+    return CollectiveClassifier(n_jobs=1).fit(network)
+
+
+def judged(problem: Problem, known: np.ndarray) -> dict[str, float]:
+    model = fitted(problem, known)
+    probabilities, truth = model._validation.probabilities[~known], problem.y[~known]
+    right, estimate = probabilities.argmax(axis=1) == truth, model.assessment_.estimate
+    return {
+        "accuracy": 100 * right.mean(),
+        "error": 100 * (estimate.accuracy - right.mean()),
+        "width": 100 * (estimate.high - estimate.low),
+        "held": float(estimate.low <= right.mean() <= estimate.high),
+        "ece": calibration_error(right, probabilities.max(axis=1)),
+        "sets cover": 100 * model.assessment_.label_sets(probabilities, 0.9)[np.arange(len(truth)), truth].mean(),
+    }
+
+
+def show(name: str, rows: list[dict[str, float]]) -> None:
+    table = pd.DataFrame(rows)
+    means = "  ".join(f"{column} {value:.3f}" for column, value in table.mean().items())
+    spread = f"  mean |error| {table.error.abs().mean():.2f}" if "error" in table else ""
+    print(f"{name:<22} runs {len(rows):>2}  {means}{spread}", flush=True)
+
+
+def scattered() -> None:
+    for problem in map(load, LOADERS):
+        seeds = range(FIRST_SEED, FIRST_SEED + (3 if len(problem.y) > LARGE else 20))
+        show(problem.name, [judged(problem, problem.known(seed)) for seed in seeds])
+
+
+def regions() -> None:
+    """The blanks are the 30% of nodes nearest to a random one, or all of one university."""
+    for problem in map(load, ("cora", "citeseer", "facebook_pages")):
+        n_nodes, rows = len(problem.y), []
+        links = sp.csr_array((np.ones(len(problem.edges)), tuple(problem.edges.T)), shape=(n_nodes, n_nodes))
+        component = connected_components(links, directed=False)[1]
+        starts = np.random.default_rng(FIRST_SEED).permutation(
+            np.flatnonzero(component == np.bincount(component).argmax())
+        )
+        for start in starts[: 3 if n_nodes > LARGE else 10]:
+            region = breadth_first_order(links, start, directed=False)[0][: int(0.3 * n_nodes)]
+            rows.append(judged(problem, ~np.isin(np.arange(n_nodes), region)))
+        show(f"{problem.name} region", rows)
+    sizes = [len(pd.read_csv(path, sep="\t", header=None)) for path in sorted((DATA / "webkb").glob("*.content*"))]
+    university, problem = np.repeat(np.arange(len(sizes)), sizes), load("webkb")
+    show("webkb university", [judged(problem, university != k) for k in range(len(sizes))])
+
+
+def lists() -> None:
+    problem, found = load("cora"), []
+    n_nodes, n_classes = len(problem.y), problem.y.max() + 1
+    for seed in range(FIRST_SEED, FIRST_SEED + 5):
+        rng, noisy = np.random.default_rng(seed), problem.y.copy()
+        changed = rng.choice(n_nodes, n_nodes // 20, replace=False)
+        noisy[changed] = (noisy[changed] + rng.integers(1, n_classes, len(changed))) % n_classes
+        suspects = fitted(replace(problem, y=noisy), np.ones(n_nodes, bool)).suspect_labels().head(n_nodes // 10)
+        found.append({"changed labels found": 100 * np.isin(changed, suspects["id"].cast(int)).mean()})
+    show("cora", found)
+    for problem in map(load, ("cora", "citeseer", "lastfm_asia")):
+        show(problem.name, [_after_labelling(problem, seed) for seed in range(FIRST_SEED, FIRST_SEED + 8)])
+
+
+def _after_labelling(problem: Problem, seed: int) -> dict[str, float]:
+    """From 5% of the labels, add as many again. Both choices are scored on the rows that neither of them labelled."""
+    known, rng = problem.known(seed, 0.05), np.random.default_rng([seed, 1])
+    choices = {
+        "suggested": fitted(problem, known).label_next(known.sum())["id"].cast(int).to_numpy(),
+        "random": rng.choice(np.flatnonzero(~known), known.sum(), replace=False),
+    }
+    added = {name: np.isin(np.arange(len(known)), rows) for name, rows in choices.items()}
+    untouched = ~(known | added["suggested"] | added["random"])
+    return {
+        name: 100 * (fitted(problem, known | more)._validation.predicted == problem.y)[untouched].mean()
+        for name, more in added.items()
+    }
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("scattered", "regions", "lists"):
+        {"scattered": scattered, "regions": regions, "lists": lists}[part]()

@@ -1,0 +1,50 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import vicinal
+
+
+@pytest.fixture
+def tables(planted):
+    network, truth = planted(300, 2, alike=0.95)
+    nodes = pl.DataFrame({"id": np.arange(300), "fraud": pl.Series(network.labels).replace(-1, None)})
+    return nodes, pl.DataFrame({"source": network.links.source, "target": network.links.target}), truth
+
+
+@pytest.mark.parametrize(
+    ("convert", "kind"),
+    [(pl.DataFrame.clone, pl.DataFrame), (pl.DataFrame.to_pandas, pd.DataFrame), (pl.DataFrame.to_arrow, pa.Table)],
+)
+def test_the_same_kind_of_frame_comes_out_with_the_users_own_types(tables, convert, kind):
+    nodes, edges, truth = tables
+    filled = vicinal.classify(convert(nodes), convert(edges), target="fraud")
+    assert isinstance(filled, kind)
+    assert np.array_equal(filled["id"], np.arange(300))
+    assert np.mean(np.asarray(filled["fraud"]) == truth) > 0.95
+
+
+def test_boolean_labels_stay_boolean(tables):
+    nodes, edges, truth = tables
+    filled = vicinal.classify(nodes.cast({"fraud": pl.Boolean}), edges, target="fraud")
+    assert filled["fraud"].dtype == pl.Boolean
+    assert np.mean(filled["fraud"].to_numpy() == truth) > 0.95
+
+
+def test_calls_from_two_threads_agree(tables):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda threads: vicinal.classify(*tables[:2], target="fraud", n_jobs=threads), (1, 2))
+    assert first.equals(second)
+
+
+def test_a_saved_model_labels_a_single_new_node(tables, tmp_path):
+    vicinal.classify(*tables[:2], target="fraud", save=tmp_path / "model")
+    nodes = pl.DataFrame({"id": ["new", "a", "b"], "fraud": [None, "1", "1"]})
+    tomorrow = vicinal.read_network(
+        nodes, pl.DataFrame({"source": ["new", "b"], "target": ["a", "new"]}), target="fraud"
+    )
+    assert vicinal.load(tmp_path / "model").predict(tomorrow)[0] == "1"

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from mapie.classification import SplitConformalClassifier
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import precision_score, recall_score
+
+from vicinal.encoding import ColumnEncoder
+from vicinal.evaluation import review
+from vicinal.evaluation.assessment import assess
+from vicinal.evaluation.cautions import cautions
+from vicinal.evaluation.folds import plan_folds
+from vicinal.evaluation.validation import Validation, decide
+
+
+def validation_of(network, probabilities):
+    probabilities = np.float32(probabilities)
+    return Validation(network, probabilities, decide(probabilities), plan_folds(network), network.known)
+
+
+def calibrated(rng, sharpness):
+    """Probabilities, and labels drawn from them."""
+    probabilities = softmax(rng.normal(size=(len(sharpness), 3)) * sharpness[:, None], axis=1)
+    return probabilities, (rng.random((len(sharpness), 1)) > probabilities.cumsum(axis=1)[:, :2]).sum(axis=1)
+
+
+@pytest.mark.parametrize("blank_sharpness", [3.0, 1.5])
+def test_the_interval_holds_the_truth_as_often_as_it_claims(make_network, blank_sharpness):
+    rng, known, errors, held = np.random.default_rng(0), np.arange(900) < 500, [], []
+    for _ in range(300):
+        probabilities, truth = calibrated(rng, np.where(known, 3.0, blank_sharpness))
+        estimate = assess(validation_of(make_network(truth, known=known), probabilities)).estimate
+        achieved = (probabilities.argmax(axis=1) == truth)[~known].mean()
+        errors.append(estimate.accuracy - achieved)
+        held.append(estimate.low <= achieved <= estimate.high)
+    assert abs(np.mean(errors)) < 0.01
+    assert 0.9 < np.mean(held) < 0.99
+
+
+def test_recall_and_precision_equal_scikit_learn(make_network):
+    probabilities, truth = calibrated(np.random.default_rng(0), np.full(300, 2.0))
+    found, predicted = assess(validation_of(make_network(truth), probabilities)), probabilities.argmax(axis=1)
+    assert found.recall == pytest.approx(recall_score(truth, predicted, average=None))
+    assert found.precision == pytest.approx(precision_score(truth, predicted, average=None))
+
+
+def test_label_sets_equal_mapies_and_cover(make_network):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 3, 6000)
+    inputs = np.eye(3)[truth] + rng.normal(size=(6000, 3))
+    model, held, new = LogisticRegression().fit(inputs[:500], truth[:500]), slice(500, 2499), slice(2499, None)
+    peer = SplitConformalClassifier(model, confidence_level=0.9, conformity_score="lac").conformalize(
+        inputs[held], truth[held]
+    )
+    found = assess(validation_of(make_network(truth[held]), model.predict_proba(inputs[held])))
+    sets = found.label_sets(model.predict_proba(inputs[new]), 0.9)
+    # MAPIE rounds its quantile up by one more row.
+    assert np.mean(sets != peer.predict_set(inputs[new])[1][:, :, 0]) < 0.002
+    assert sets[np.arange(len(sets)), truth[new]].mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_too_few_rows_for_the_coverage_give_full_sets(make_network):
+    found = assess(validation_of(make_network([0, 1, 0]), [[0.9, 0.1], [0.2, 0.8], [0.7, 0.3]]))
+    assert found.label_sets(np.float32([[0.999, 0.001]]), 0.9).all()
+
+
+def cautions_for(network, probabilities):
+    encoder = ColumnEncoder.fit(network.columns)
+    features = encoder.transform(network.columns, n_rows=network.n_nodes)
+    return " ".join(cautions(validation_of(network, probabilities), encoder, features))
+
+
+def test_blank_rows_that_differ_are_warned_of_by_column(make_network):
+    rng, known, truth = np.random.default_rng(0), np.arange(600) < 300, np.arange(600) % 2
+    alike = {"age": rng.normal(size=600), "town": rng.choice(list("abcdefgh"), 600)}
+    assert cautions_for(make_network(truth, known=known, columns=alike), np.eye(2)[truth]) == ""
+    shifted = alike | {"spend": rng.normal(size=600) + known, "plan": np.where(known, "old", "new")}
+    found = cautions_for(make_network(truth, known=known, columns=shifted), np.eye(2)[truth])
+    assert "differ from the labelled ones in 'spend', 'plan'," in found
+
+
+def test_a_class_that_is_never_predicted_is_warned_of(make_network):
+    assert "Never predicted: 'c1'" in cautions_for(make_network([0, 0, 0, 1, 1]), [[0.6, 0.4]] * 5)
+
+
+def test_the_rows_to_label_next_are_doubtful_central_and_apart(make_network):
+    """Two stars of doubtful blanks, then a sure blank and two labelled nodes."""
+    source, target = [0] * 5 + [6] * 3, [1, 2, 3, 4, 5, 7, 8, 9]
+    network = make_network([0] * 12 + [1], source, target, known=np.arange(13) > 10)
+    picked = review.label_next(validation_of(network, [[0.5, 0.5]] * 10 + [[0.99, 0.01]] * 3), 20)
+    assert picked["id"].to_list()[:2] == ["n0", "n6"]
+    assert (len(picked), picked["id"][-1], picked["blank_neighbours"][0]) == (11, "n10", 5)

@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from vicinal import InputError
+from vicinal.evaluation.folds import plan_folds
+from vicinal.network import Column
+
+
+@pytest.fixture
+def grid(make_network):
+    cell = np.arange(1600).reshape(40, 40)
+    ends = np.r_[cell[:, :-1].ravel(), cell[:-1].ravel()], np.r_[cell[:, 1:].ravel(), cell[1:].ravel()]
+    return lambda known: make_network(np.arange(1600) % 3, *ends, known=known)
+
+
+def labelled_neighbours_left(network, folds):
+    adjacency = network.adjacency()
+    return np.mean(
+        [(adjacency @ (network.known & ~folds.hidden(k)))[folds.hidden(k)].mean() for k in range(folds.n_folds)]
+    )
+
+
+def test_scattered_blanks_get_even_stratified_folds(grid):
+    network = grid(np.random.default_rng(0).random(1600) < 0.5)
+    folds = plan_folds(network)
+    assert folds.scheme == "scattered"
+    assert np.array_equal(folds.fold >= 0, network.known)
+    for label in range(3):
+        assert np.ptp(np.bincount(folds.fold[network.labels == label])) <= 1
+
+
+def test_a_blank_region_gets_folds_that_are_regions(grid):
+    network = grid(np.arange(1600) < 1000)
+    folds = plan_folds(network)
+    assert folds.scheme == "regions"
+    assert labelled_neighbours_left(network, folds) < 0.7
+
+
+def test_blank_components_get_folds_of_whole_components(make_network):
+    source = np.flatnonzero(np.arange(600) % 50 < 49)
+    network = make_network(np.arange(600) % 2, source, source + 1, known=np.arange(600) < 400)
+    folds = plan_folds(network)
+    assert folds.scheme == "components"
+    assert labelled_neighbours_left(network, folds) == 0
+
+
+def test_groups_stay_whole(make_network):
+    shop = np.char.add("shop", (np.arange(200) % 12).astype(str))
+    folds = plan_folds(make_network(np.arange(200) % 2, columns={"Shop": shop}), validate_by="shop")
+    assert folds.n_folds == 5
+    assert all(len(set(folds.fold[shop == name])) == 1 for name in shop)
+
+
+def test_only_the_latest_dates_are_judged(make_network):
+    day = np.arange(200) // 4
+    network = replace(make_network(np.arange(200) % 2), columns=(Column("day", "date", pl.Series(day, dtype=float)),))
+    folds = plan_folds(network, validate_by="day")
+    assert np.array_equal(folds.judged, day >= 40)
+    assert not folds.scored(1).any()
+
+
+@pytest.mark.parametrize(("name", "message"), [("absent", "no column 'absent'.*'same'"), ("same", "the same value")])
+def test_a_column_that_cannot_split_is_refused(make_network, name, message):
+    with pytest.raises(InputError, match=message):
+        plan_folds(make_network([0, 1, 0], columns={"same": ["a", "a", "a"]}), validate_by=name)
