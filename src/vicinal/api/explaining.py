@@ -6,7 +6,7 @@ from vicinal.collective.base import NodeClassifier
 from vicinal.errors import InputError
 from vicinal.explanations.columns import column_effects, word_effects
 from vicinal.explanations.cutout import count_neighbours, cut_out
-from vicinal.explanations.explanation import Explanation
+from vicinal.explanations.explanation import Explanation, as_percent
 from vicinal.explanations.neighbours import neighbour_effects
 from vicinal.explanations.trial import Trial
 from vicinal.network import Network
@@ -49,6 +49,8 @@ def explain(
     notes = [] if trial is whole else _cut_out_notes(trial, whole is not None, n_neighbours)
     if len(neighbours) < n_neighbours:
         notes.append(f"Only the {len(neighbours):,} neighbours most likely to matter were tested one by one.")
+    if len(groups) and trial.probability in (0, 1) and not groups["log_odds"].abs().max():
+        notes.append("The model is so sure that no removal of links shows in its probabilities.")
     return Explanation(
         node=network.ids[row],
         label=str(model.classes_[trial.chosen]),
@@ -84,7 +86,7 @@ def _find_class(model: NodeClassifier, label: str) -> int:
 def _cut_out_notes(trial: Trial, is_predicted_whole: bool, n_neighbours: int) -> list[str]:
     source = f"come from a cut-out of {trial.network.n_nodes:,} nodes around this one"
     notes = [
-        f"The effects {source}, where the probability is {trial.probability:.1%}."
+        f"The effects {source}, where the probability is {as_percent(trial.probability)}."
         if is_predicted_whole
         else f"All the figures {source}, so the probability may differ from that in the predictions."
     ]

@@ -13,10 +13,9 @@ from vicinal.cli.options import TableOptions
 
 def explain(
     model: Path,
-    nodes: Path,
-    edges: Path | None = None,
+    nodes: str,
     /,
-    *,
+    *edges: str,
     node: Annotated[str, Parameter(allow_leading_hyphen=True)],
     top: int = 8,
     label: str | None = None,
@@ -32,8 +31,9 @@ def explain(
         A file written by `vicinal classify --save`.
     nodes
         The table of things. Any labels that it has are used, except that of the node itself.
+        Or the whole network, in any form that `vicinal classify` reads.
     edges
-        The table of links between them.
+        The table of links between them, or one table for each relation.
     node
         The id of the row to explain.
     top

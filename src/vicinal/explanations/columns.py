@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from vicinal.arrays import Array
+from vicinal.encoding import terms
 from vicinal.explanations.trial import Trial
-from vicinal.network import Column
+from vicinal.network import TABLE_COLUMN, Column
 
-# Screening needs memory for the square of this. Beyond it, the values furthest from zero are screened.
+# Screening needs memory for the square of this. Beyond it, only the first are screened.
 _MOST_SCREENED = 2_000
 
 
@@ -18,30 +19,41 @@ def column_effects(trial: Trial, n_tested: int) -> pl.DataFrame:
     origins, positions = trial.model.encoder_.origins(), defaultdict(list)
     for position in _active(trial):
         positions[origins[position][0]].append(position)
+    positions.pop(TABLE_COLUMN, None)
     names, removals = list(positions), [np.array(each) for each in positions.values()]
-    tested = _most_promising(trial, removals, n_tested)
-    columns = trial.network.columns
-    by_name = {column.name.casefold(): column for column in columns} | {column.name: column for column in columns}
-    found = [(names[k], by_name.get(names[k], by_name.get(names[k].casefold()))) for k in tested]
+    tested, columns = _most_promising(trial, removals, n_tested), _columns(trial)
     rows = [
-        (column.name, _cell(column, trial.node)) if column else (name, _entry(trial, name)) for name, column in found
+        (columns[name].name, _cell(columns[name], trial.node)) if name in columns else (name, _entry(trial, name))
+        for name in (names[k] for k in tested)
     ]
     removed = pl.DataFrame(rows, {"column": pl.String, "value": pl.String}, orient="row")
     return trial.with_effects(removed, [trial.without_features(removals[k]) for k in tested])
 
 
 def word_effects(trial: Trial, n_tested: int) -> pl.DataFrame:
-    """The effects of at most `n_tested` words of the text columns."""
-    encoder = trial.model.encoder_
+    """The effects of at most `n_tested` words of the text columns, each removed with the pieces that it is read as."""
+    encoder, words, removals = trial.model.encoder_, [], []
     origins = encoder.origins()
-    removals = [
-        np.array([position]) for position in _active(trial) if encoder.kinds.get(origins[position][0]) == "text"
-    ]
-    tested = [removals[k] for k in _most_promising(trial, removals, n_tested)]
-    removed = pl.DataFrame(
-        [origins[each[0]] for each in tested], {"column": pl.String, "word": pl.String}, orient="row"
-    )
-    return trial.with_effects(removed, [trial.without_features(each) for each in tested])
+    positions = {origins[position]: position for position in _active(trial)}
+    for name, column in _columns(trial).items():
+        if encoder.kinds[name] != "text":
+            continue
+        cell = pl.Series([_cell(column, trial.node)], dtype=pl.String)
+        own = terms.words(cell)["term"].unique(maintain_order=True)
+        for row, parts in encoder._pairs(name, own).group_by("row").agg(pl.col("term").unique()).sort("row").rows():
+            if found := [positions[name, part] for part in parts if (name, part) in positions]:
+                words.append((column.name, own[row]))
+                removals.append(np.array(found))
+    tested = _most_promising(trial, removals, n_tested)
+    removed = pl.DataFrame([words[k] for k in tested], {"column": pl.String, "word": pl.String}, orient="row")
+    return trial.with_effects(removed, [trial.without_features(removals[k]) for k in tested])
+
+
+def _columns(trial: Trial) -> dict[str, Column]:
+    """The network's columns under the model's names for them, which may differ in letter case."""
+    columns = trial.network.columns
+    by_name = {column.name.casefold(): column for column in columns} | {column.name: column for column in columns}
+    return {name: by_name.get(name) or by_name[name.casefold()] for name in trial.model.encoder_.kinds}
 
 
 def _active(trial: Trial) -> list[int]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vicinal.arrays import Array, Mask
-from vicinal.network import Column, Links, Network
+from vicinal.network import Links, Network
 
 MAX_NODES, MAX_LINKS = 4_000, 40_000
 MAX_NEIGHBOURS = 1_000
@@ -32,7 +32,7 @@ def cut_out(network: Network, node: int) -> tuple[Network, int]:
         ids=network.ids.gather(rows),
         links=replace(kept, source=source, target=target),
         labels=network.labels[rows],
-        columns=_gathered(network.columns, rows),
+        columns=tuple(column.take(rows) for column in network.columns),
         matrix=None if network.matrix is None else network.matrix[rows],
         n_auxiliary=int(np.sum(rows >= network.n_rows)),
     )
@@ -45,7 +45,7 @@ def keep_links(links: Links, rows: Array) -> Links:
         source=links.source[rows],
         target=links.target[rows],
         weight=None if links.weight is None else links.weight[rows],
-        attributes=_gathered(links.attributes, rows),
+        attributes=tuple(column.take(rows) for column in links.attributes),
         types=None if links.types is None else links.types.gather(rows),
     )
 
@@ -65,11 +65,14 @@ def _depths(network: Network, node: int, rng: np.random.Generator) -> Array:
     depth = np.full(network.n_nodes, -1, np.int8)
     depth[_first_ring(network.links, node, rng)] = 1
     depth[node] = 0
+    # Neighbours that were not sampled stay out, or the sample would lean towards the well-linked ones.
+    beyond = np.ones(network.n_nodes, bool)
+    beyond[links_of(network.links, node)[1]] = False
     for step in range(1, _MAX_DEPTH):
         room, ring = MAX_NODES - int(np.sum(depth >= 0)), depth == step
         if not room or not ring.any():
             break
-        depth[_next_ring(network.links, ring, depth < 0, rng)[:room]] = step + 1
+        depth[_next_ring(network.links, ring, beyond & (depth < 0), rng)[:room]] = step + 1
     return depth
 
 
@@ -92,12 +95,3 @@ def _next_ring(links: Links, ring: Mask, free: Mask, rng: np.random.Generator) -
     np.minimum.at(turn, far, rng.random(len(near)) * np.bincount(near)[near])
     reached = np.flatnonzero(np.isfinite(turn))
     return reached[np.argsort(turn[reached])]
-
-
-def _gathered(columns: tuple[Column, ...], rows: Array) -> tuple[Column, ...]:
-    return tuple(
-        replace(
-            column, values=column.values.gather(rows), cells=None if column.cells is None else column.cells.gather(rows)
-        )
-        for column in columns
-    )

@@ -58,9 +58,8 @@ class Explanation:
 
     def __repr__(self) -> str:
         hidden = "" if self.given is None else f" Its given label, {self.given!r}, was hidden."
-        probability = f"{self.probability:.1%}" if self.probability < 0.9995 else "over 99.9%"
         lines = [
-            f"{self.node!r} is {self.label!r} with probability {probability}.{hidden}",
+            f"{self.node!r} is {self.label!r} with probability {as_percent(self.probability)}.{hidden}",
             f"Each figure is what would be lost by removing that row: + speaks for {self.label!r}, and - against.",
         ]
         for name, heading in _HEADINGS.items():
@@ -71,6 +70,11 @@ class Explanation:
                 continue
             lines += ["", heading, *_lines(table)]
         return "\n".join([*lines, *(f"\n{note}" for note in self.notes)])
+
+
+def as_percent(probability: float) -> str:
+    """Rounding must not claim certainty."""
+    return "over 99.9%" if probability >= 0.9995 else "under 0.1%" if probability < 0.0005 else f"{probability:.1%}"
 
 
 def _lines(table: pl.DataFrame) -> list[str]:

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from vicinal.arrays import Array, Doubles, Floats
+from vicinal.arrays import Array, Doubles, Indices
 from vicinal.collective.base import NodeClassifier
+from vicinal.collective.classifier import CollectiveClassifier
 from vicinal.encoding import Features
 from vicinal.explanations.cutout import keep_links, links_of
 from vicinal.network import BLANK, Network
@@ -23,7 +24,8 @@ class Trial:
         self.model, self.node = model, node
         self.network = network.hiding(np.arange(network.n_nodes) == node)
         self.features, self._labels = model._features(network), model._labels(self.network)
-        self.probabilities = model._predict_blank(self.network, self.features, self._labels)
+        logits = _logits(model, self.network, self.features, self._labels)
+        self.logits, self.probabilities = logits[node], softmax(logits).astype(np.float32)
         self.predicted = model._decide(self.probabilities)
         self.chosen = int(self.predicted[node]) if chosen is None else chosen
 
@@ -31,21 +33,21 @@ class Trial:
     def probability(self) -> float:
         return float(self.probabilities[self.node, self.chosen])
 
-    def without_neighbours(self, neighbours: Array) -> Floats:
-        """The node's probabilities once its links to `neighbours` are cut."""
+    def without_neighbours(self, neighbours: Array) -> Doubles:
+        """The node's logits once its links to `neighbours` are cut."""
         links = self.network.links
         rows, others = links_of(links, self.node)
         kept = np.delete(np.arange(len(links)), rows[np.isin(others, neighbours)])
-        return self._predict(replace(self.network, links=keep_links(links, kept)), self.features)
+        return self._own_logits(replace(self.network, links=keep_links(links, kept)), self.features)
 
-    def without_features(self, positions: Array) -> Floats:
-        """The node's probabilities with zeros at `positions` among the dense and then the sparse features."""
+    def without_features(self, positions: Array) -> Doubles:
+        """The node's logits with zeros at `positions` among the dense and then the sparse features."""
         dense, sparse = self.features.dense.copy(), self.features.sparse.copy()
         dense[self.node, positions[positions < dense.shape[1]]] = 0
         own = slice(sparse.indptr[self.node], sparse.indptr[self.node + 1])
         sparse.data[own][np.isin(sparse.indices[own] + dense.shape[1], positions)] = 0
         sparse.eliminate_zeros()  # Some models look only at whether a word is there.
-        return self._predict(self.network, Features(dense, sparse))
+        return self._own_logits(self.network, replace(self.features, dense=dense, sparse=sparse))
 
     def effects_alone(self, removals: Sequence[Array]) -> Doubles:
         """Roughly what each `without_features` would do to the log-odds, all from one prediction.
@@ -63,24 +65,36 @@ class Trial:
             labels=labels,
             classes=self.network.classes,
         )
-        features = Features(left[:, :n_dense].toarray(), left[:, n_dense:])
-        odds = log_odds(self.model._predict_blank(network, features, labels), self.chosen)
+        features = replace(self.features, dense=left[:, :n_dense].toarray(), sparse=left[:, n_dense:])
+        odds = log_odds(_logits(self.model, network, features, labels), self.chosen)
         return np.asarray(odds[-1] - odds[:-1])
 
-    def with_effects(self, removed: pl.DataFrame, without: Sequence[Floats]) -> pl.DataFrame:
+    def with_effects(self, removed: pl.DataFrame, without: Sequence[Doubles]) -> pl.DataFrame:
         """`removed` with what each row adds to the log-odds and the probability, the largest effect first."""
-        rows = np.array([self.probabilities[self.node], *without], float)
-        odds, probability = log_odds(rows, self.chosen), rows[:, self.chosen]
+        rows = np.array([self.logits, *without])
+        odds, probability = log_odds(rows, self.chosen), softmax(rows)[:, self.chosen]
         added = {"log_odds": odds[0] - odds[1:], "probability": probability[0] - probability[1:]}
         table = pl.DataFrame(removed.to_dict() | added)
         return table.sort(pl.col("log_odds").abs(), descending=True, maintain_order=True)
 
-    def _predict(self, network: Network, features: Features) -> Floats:
-        return np.array(self.model._predict_blank(network, features, self._labels)[self.node])
+    def _own_logits(self, network: Network, features: Features) -> Doubles:
+        return np.array(_logits(self.model, network, features, self._labels)[self.node])
 
 
-def log_odds(probabilities: Array, chosen: int) -> Doubles:
-    """The other classes are summed, because one minus a probability near 1 has no digits left."""
-    sides = np.array([probabilities[:, chosen], np.delete(probabilities, chosen, axis=1).sum(axis=1)], float)
-    logs = np.log(sides.clip(_LEAST_PROBABILITY))
-    return np.asarray(logs[0] - logs[1])
+def softmax(logits: Doubles) -> Doubles:
+    return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)))
+
+
+def log_odds(logits: Doubles, chosen: int) -> Doubles:
+    return np.asarray(logits[:, chosen] - np.logaddexp.reduce(np.delete(logits, chosen, axis=1), axis=1))
+
+
+def _logits(model: NodeClassifier, network: Network, features: Features, labels: Indices) -> Doubles:
+    """Finite log-probabilities, up to a constant in each row. Only those of blank nodes mean anything."""
+    if not isinstance(model, CollectiveClassifier):
+        return np.asarray(np.log(model._predict_blank(network, features, labels).clip(_LEAST_PROBABILITY)), float)
+    # Its probabilities have a floor, at which a hub's lie whatever is removed.
+    learned = model._apply(model._stack.logits, network, features, labels, 0)
+    logits = np.repeat(learned.min(axis=1, keepdims=True) + np.log(_LEAST_PROBABILITY), len(model.classes_), axis=1)
+    logits[:, model._outputs] = learned
+    return np.asarray(logits, float)

@@ -12,6 +12,7 @@ from vicinal.collective.base import NodeClassifier
 from vicinal.evaluation.validation import Validation
 from vicinal.explanations.columns import column_effects
 from vicinal.explanations.cutout import count_neighbours, cut_out
+from vicinal.explanations.explanation import as_percent
 from vicinal.explanations.neighbours import neighbour_effects
 from vicinal.explanations.trial import Trial
 
@@ -28,7 +29,7 @@ class Drawing:
     id: str
     given: str | None
     predicted: str
-    confidence: float
+    confidence: str
     n_neighbours: int
     neighbours: list[dict[str, Any]]
     """Rows of `neighbour_effects`, with a place `x`, `y` relative to the node."""
@@ -77,7 +78,7 @@ def _drawing(model: NodeClassifier, validation: Validation, node: int, title: st
         id=network.ids[node],
         given=network.classes[network.labels[node]] if network.known[node] else None,
         predicted=network.classes[predicted],
-        confidence=float(validation.confidence[node]),
+        confidence=as_percent(validation.confidence[node]),
         n_neighbours=n_neighbours,
         neighbours=neighbours,
         between=[(neighbours[i], neighbours[j]) for i, j in pairs],

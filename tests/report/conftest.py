@@ -1,0 +1,48 @@
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+
+from vicinal import DataWarning
+from vicinal.api.classifying import prepare
+from vicinal.api.outcome import Outcome
+from vicinal.network import Column, Links, Network
+from vicinal.report import write_report
+
+
+def generate(classes, n_nodes=300, alike=0.8):
+    """A share `alike` of the links stay within a class. Ids and column names hold markup."""
+    rng, n_classes = np.random.default_rng(0), len(classes)
+    labels = np.arange(n_nodes, dtype=np.int32) % n_classes
+    source, target = rng.integers(n_nodes - n_classes, size=(2, 3 * n_nodes), dtype=np.int32)
+    target = np.where(rng.random(len(source)) < alike, target - labels[target] + labels[source], target)
+    network = Network(
+        ids=pl.Series([f'"><i>{k}' for k in range(n_nodes)]),
+        links=Links(source, target),
+        labels=labels,
+        classes=tuple(classes),
+        columns=(Column("<img src=x>", "number", pl.Series(labels + rng.normal(size=n_nodes))),),
+        id_name="<u>id",
+        target_name="</title><u>kind",
+        warnings=("From the reader: <u>",),
+    )
+    return network.hiding(rng.random(n_nodes) < 0.3)
+
+
+@pytest.fixture(scope="session")
+def make_network():
+    return generate
+
+
+@pytest.fixture(scope="session")
+def report_on(tmp_path_factory):
+    def report_on(network, method="auto", min_confidence=None):
+        model = prepare(method, "quick" if method == "auto" else "normal", None, None, n_jobs=1)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            outcome = Outcome.of_training(model, network, None, min_confidence, lambda stage, done: None)
+        path = tmp_path_factory.mktemp("report") / "report.html"
+        write_report(path, model, outcome.validation, outcome.counts(), outcome.warnings)
+        return path, outcome
+
+    return report_on
