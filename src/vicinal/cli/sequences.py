@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 sequences = App(name="sequences", help="Learn from sequences.")
 
 _FAMILY = Family("sequences", "SequenceClassifier", "SequenceRegressor")
-_RIVALS = {"persistence": "Repeating the last value", "autoregression": "A linear autoregression"}
+_RIVALS = {
+    "persistence": "Repeating the last value",
+    "autoregression": "A linear autoregression",
+    "baseline": "The best constant, chosen in hindsight,",
+}
 
 
 @Parameter(name="*", group="Reading sequences")
@@ -220,8 +224,7 @@ def _print(scores: "Scores", how: str, as_json: bool) -> None:
         return
     main = f"RMSE {scores['rmse']:.4g}" if "rmse" in scores else f"Accuracy {scores['accuracy']:.3f}"
     print(f"{main} on {scores['n_scored']:,} targets, {how}.")
-    constant = f"Always answering the {'mean' if 'rmse' in scores else 'commonest class'}"
-    for name, rival in (_RIVALS | {"baseline": constant}).items():
+    for name, rival in _RIVALS.items():
         if name in scores:
             print(f"{rival} scores {scores[name]:.4g}.")
 

@@ -46,7 +46,7 @@ def unfold(graph: Structure, depth: int = 0, max_size: int = MAX_SIZE) -> tuple[
     if _unfolded_size(rows, graph.root, depth, max_size) > max_size:
         raise InputError(
             f"Unfolding these {graph.n_nodes:,} nodes to depth {depth:,} would give a tree of more than {max_size:,} "
-            "nodes. Unfold less deeply or raise max_size. Recursive networks take an acyclic graph as it is."
+            "nodes. Unfold less deeply. Recursive networks take an acyclic graph as it is."
         )
     origin, depths = [graph.root], [0]
     children: list[list[int]] = []

@@ -24,7 +24,7 @@ from vicinal.storage import State
 from vicinal.structures.items import spans
 from vicinal.structures.structure import Structure
 from vicinal.structures.trees import Trees
-from vicinal.structures.unfolding import unfold
+from vicinal.structures.unfolding import MAX_SIZE, unfold
 
 TreeMethod = Literal["gated", "gated-sum", "positional", "sum", "permutation", "linear"]
 
@@ -113,8 +113,11 @@ class TreeEstimator(ItemEstimator[Trees]):
 
     def _forward(self, items: Trees) -> Forward:
         # A graph with cycles runs as its tree. A node's features go to all its copies; its output is its first copy's.
+        share = MAX_SIZE // len(items)
         runs = [
-            (structure, np.arange(structure.n_nodes)) if structure.is_acyclic else unfold(structure, self.unfold_depth)
+            (structure, np.arange(structure.n_nodes))
+            if structure.is_acyclic
+            else unfold(structure, self.unfold_depth, max(share, 1 + len(structure.children)))
             for structure in items.structures
         ]
         origins = np.concatenate([origin + start for (_, origin), start in zip(runs, items.offsets, strict=False)])
