@@ -107,7 +107,7 @@ def test_the_connection_cannot_write(database):
 
 
 def test_an_absent_file_is_not_created(tmp_path):
-    with pytest.raises(InputError, match="unable to open"):
+    with pytest.raises(InputError, match="no such file"):
         read_network(f"sqlite:///{tmp_path}/absent.db", target="a.b")
     assert not list(tmp_path.iterdir())
 
@@ -142,5 +142,7 @@ def test_no_message_holds_the_password(postgresql, old, new, message):
 def test_a_url_is_shown_without_its_secrets():
     assert shown_name("mysql://ann:a/b@db.example/shop?pwd=c") == "mysql://db.example/shop"
     assert shown_name("mysql://ann:a?b@db.example/shop") == "mysql://..."
+    with pytest.raises(InputError, match=r"^A database URL must be given as a string[^:]*$"):
+        read_network(Path(f"postgresql://ann:{PASSWORD}@/shop"))
     with pytest.raises(InputError, match=r"^postgresql:///shop is a database, not an edge table"):
         read_network("nodes.csv", f"postgresql://ann:{PASSWORD}@/shop")

@@ -64,6 +64,9 @@ def test_new_tables_get_the_relations_of_training(read, typed_links, files):
     renamed = [files[0].rename(files[0].with_name("today.csv")), files[1]]
     assert typed_links(read(NODES, renamed, as_trained=trained.reading)) == typed_links(trained)
     assert read(NODES, files[1], as_trained=trained.reading).links.types.to_list() == ["pays:card", "pays:cash"]
+    files[1].write_text("from,to\n")
+    (fee,) = read(NODES, renamed, as_trained=trained.reading).links.attributes
+    assert (fee.name, fee.values.to_list()) == ("pays.fee", [None])
     with pytest.raises(InputError, match="cannot tell which of them 'today'"):
         read(NODES, renamed[0], as_trained=trained.reading)
 

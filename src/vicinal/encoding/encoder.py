@@ -148,9 +148,10 @@ class ColumnEncoder:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        tables = {name: dict(state[name]) for name in ("kinds", "vocabularies", "idf")}
+        tables: State = {name: dict(state[name]) for name in ("kinds", "vocabularies", "idf")}
         text_model = state["text_model"] and TextModel(**state["text_model"])
-        return cls(**state | tables | {"scaler": Scaler(**state["scaler"]), "text_model": text_model})
+        objects: State = {"scaler": Scaler(**state["scaler"]), "text_model": text_model}
+        return cls(**state | tables | objects)
 
     def _pairs(self, name: str, values: pl.Series) -> pl.DataFrame:
         if name in self.short:
@@ -177,8 +178,8 @@ def _as_kind(column: Column, kind: Kind) -> pl.Series:
         typed = column.cells if column.values.dtype != pl.String else None
         return (column.values if typed is None else typed).cast(pl.String)
     numbers = column.values.cast(pl.Float64, strict=False)
-    unread = column.values.filter(numbers.is_null() & column.values.is_not_null()) if numbers.has_nulls() else ()
-    if len(unread):
+    if numbers.null_count() > column.values.null_count():
+        unread = column.values.filter(numbers.is_null() & column.values.is_not_null())
         warnings.warn(
             f"The model knows {column.name!r} as a {kind}, but {len(unread):,} of its values are not, such as "
             f"{unread[0]!r}. They count as missing.",

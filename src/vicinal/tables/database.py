@@ -49,6 +49,8 @@ def _connected(source: Source) -> Iterator["Connection"]:
     from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
 
     name, file = shown_name(source), sqlite_file(source)
+    if file is not None and not file.is_file():
+        raise InputError(f"Cannot read {name}: no such file. Check the name.")
     url = _url(source) if file is None else None
     try:
         with _engine(url, file).connect() as connection:
@@ -152,7 +154,8 @@ def _load(
     # Columns without types, since SQLite lets a cell hold what its column's type would refuse.
     table = sa.table(sa.quoted_name(name, True), *(sa.column(sa.quoted_name(column, True)) for column in columns))
     query = sa.select(table).order_by(*(table.c[column] for column in key))
-    options, batches = replace(request.options, header=True), []
+    options = replace(request.options, header=True)
+    batches: list[Table] = []
     for rows in connection.execute(query, execution_options={"yield_per": _BATCH_ROWS}).partitions():
         frame = pl.DataFrame(dict(zip(columns, map(_series, zip(*rows, strict=True)), strict=True)))
         batches += scan_table(frame, options, name=f"table {name!r}", remarks=remarks)

@@ -41,6 +41,8 @@ def input_kind(source: Source) -> InputKind:
     if not is_path(source):
         return "table"
     path = local_path(source)
+    if re.match(r"[A-Za-z][\w+]+:[/\\]", str(path)):  # Any later message would show its password.
+        raise InputError("A database URL must be given as a string, with its two slashes, and not as a Path.")
     if graph_format(path):
         return "graph file"
     if path.suffix.lower() == ".toml":

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
+import numpy as np
 import polars as pl
 
 from vicinal.errors import InputError
@@ -15,6 +16,7 @@ from vicinal.tables.parts import Parts, Request, as_asked, qualified
 TYPE_NAMES = (":TYPE", "type", "relation", "relationship", "link_type", "edge_type", "relation_type", "rel_type")
 UNTYPED = "(no type)"
 _ALWAYS_FEW = 20
+_DTYPES = {"category": pl.String, "text": pl.String}
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,20 @@ def typed_links(
         return links
     parts.reading.setdefault("type_columns", []).append([relation, column.name])
     return replace(links, types=_types(column.values, f"{relation}:" * is_one_of_several))
+
+
+def keep_attributes_of_training(parts: Parts, request: Request) -> None:
+    """A saved model looks for the attributes of every relation, also of one that has no links this time."""
+    for relation, kinds in request.as_trained("attributes", []):
+        if not parts.links.get(relation):
+            nothing = np.empty(0, np.int32)
+            columns = (Column(name, kind, pl.Series(name, [], _DTYPES.get(kind, pl.Float64))) for name, kind in kinds)
+            parts.links[relation] = Links(nothing, nothing, directed=False, attributes=tuple(columns))
+    if len(parts.links) > 1:
+        parts.reading["attributes"] = [
+            [relation, [[column.name, column.kind] for column in links.attributes]]
+            for relation, links in parts.links.items()
+        ]
 
 
 def _tells_types(column: Column, *, is_asked_for: bool) -> bool:

@@ -7,7 +7,7 @@ from itertools import chain
 import polars as pl
 
 from vicinal.errors import InputError
-from vicinal.network import TABLE_COLUMN, Links
+from vicinal.network import TABLE_COLUMN, Kind, Links
 from vicinal.tables.columns import type_columns
 from vicinal.tables.edges import SAMPLE_ROWS, Matched, ends_by_content, named_ends, scan_edges
 from vicinal.tables.frames import library_of
@@ -69,7 +69,8 @@ def plain_parts(nodes: Source, edges: Mapping[str, Source], request: Request, na
     _warn_of_totals(table, ids, list(parts.links.values()))
 
     skipped = {id_name, *ignored, *(["index"] if has_spare_index else [])}
-    kinds = dict.fromkeys(filter(None, shared), "category") | request.kinds_of(named)
+    kinds: dict[str, Kind] = dict.fromkeys(filter(None, shared), "category")
+    kinds |= request.kinds_of(named)
     typed = type_columns(table, [column for column in names if column not in skipped], kinds)
     parts.nodes.append(Nodes("nodes", table, ids, as_asked(typed, named)))
     return parts

@@ -14,7 +14,7 @@ from vicinal.tables.database import database_parts, sqlite_file
 from vicinal.tables.graph_files import graph_file_parts
 from vicinal.tables.inputs import edge_tables, input_kind, is_path, local_path, shown_name
 from vicinal.tables.labels import giveaways, read_labels
-from vicinal.tables.link_types import type_names
+from vicinal.tables.link_types import keep_attributes_of_training, type_names
 from vicinal.tables.options import ReadOptions, as_names
 from vicinal.tables.parts import Parts, Request
 from vicinal.tables.plain import plain_parts
@@ -145,6 +145,7 @@ def _network(parts: Parts, request: Request) -> Network:
             f"{table.name}: {listed(telling)} {'gives' if len(telling) == 1 else 'give'} the label away. If a column "
             f"is derived from {target_name!r}, or unknown where that is blank, leave it out with --ignore."
         )
+    keep_attributes_of_training(parts, request)
     links = stacked_links(parts.links, request.as_trained("relations", []))
     if links.types is not None:
         parts.reading["relations"] = type_names(links.types)
