@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from vicinal import DataWarning
-from vicinal.api.classifying import prepare
+from vicinal.api.models import make_classifier
 from vicinal.api.outcome import Outcome
 from vicinal.network import Column, Links, Network
 from vicinal.report import write_report
@@ -38,7 +38,7 @@ def make_network():
 @pytest.fixture(scope="session")
 def report_on(tmp_path_factory):
     def report_on(network, method="auto", min_confidence=None):
-        model = prepare(method, "quick" if method == "auto" else "normal", None, None, n_jobs=1)
+        model = make_classifier(method, n_jobs=1, **({"effort": "quick"} if method == "auto" else {}))
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             outcome = Outcome.of_training(model, network, None, min_confidence, lambda stage, done: None)
         path = tmp_path_factory.mktemp("report") / "report.html"
