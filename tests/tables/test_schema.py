@@ -62,6 +62,13 @@ def test_tables_become_one_network(read, schema, typed_links, columns_of):
     assert schema.parent / "data/people.csv" in input_files(schema)
 
 
+def test_rows_that_may_be_no_nodes_are_mentioned(read, schema):
+    (schema.parent / "lines.csv").write_text("id,shop,order,size\n7,US,1,38\nTotal,,,38\n")
+    assert "lines.csv, row 3: 'Total' was read as a node" in read(schema, target="customers.segment").warnings[-1]
+    (schema.parent / "lines.csv").write_text("id,shop,order,size\n,,,cm\n7,US,1,38\n")
+    assert "rows go by their numbers" in read(schema, target="customers.segment").notes[-1]
+
+
 def test_ignoring_tables_and_keys_is_remembered(read, schema, typed_links):
     network = read(schema, target="customers.segment", ignore=["lines", "knows", "orders.payer"])
     assert (network.n_nodes, len(network.links), network.links.types) == (6, 2, None)

@@ -7,7 +7,7 @@ from vicinal.tables.describe import describe
 NODES = """id,label,device,email,age
 a,x,007,a@x.org,30
 b,y,007,,
-c,,7,A@X.org,50
+c,,7,Ａ@X.org,50
 d,x,unknown,d@x.org,60
 e,,unknown,,70
 """

@@ -17,7 +17,6 @@ from vicinal.evaluation import review
 from vicinal.evaluation.assessment import check_share
 from vicinal.files import PathLike, check_outputs
 from vicinal.network import Network
-from vicinal.tables.graph_writer import write_graph
 from vicinal.tables.inputs import graph_format
 from vicinal.tables.reader import input_files, read_network
 from vicinal.tables.table import Source
@@ -42,6 +41,7 @@ def classify(
     report: PathLike | None = None,
     suspect_labels: PathLike | None = None,
     label_next: PathLike | None = None,
+    embeddings: PathLike | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
     progress: Progress | None = None,
@@ -65,9 +65,9 @@ def classify(
         Add a column `label_set` that holds the true class for this share of rows.
     min_confidence : float, optional
         Leave rows blank whose confidence is lower.
-    save, report, suspect_labels, label_next : path, optional
-        Where to write the model, the HTML report, the given labels that are probably wrong, and the blank rows that
-        would be most useful to label.
+    save, report, suspect_labels, label_next, embeddings : path, optional
+        Where to write the model, the HTML report, the given labels that are probably wrong, the blank rows that
+        would be most useful to label, and each node's learned representation.
     random_state : int, default=0
     n_jobs : int, optional
         Threads to use; by default, all cores.
@@ -79,13 +79,14 @@ def classify(
     A frame of the same kind as `nodes`, or a Polars one for a path, with a row for each node: its id, its label,
     `status`, `confidence` and `p_<class>`.
     """
-    extras = Extras(save, report, suspect_labels, label_next)
+    extras = Extras(save, report, suspect_labels, label_next, embeddings)
     extras.check(None, nodes, edges)
     model = prepare(
         method,
         effort,
         coverage,
         min_confidence,
+        extras,
         balanced=balanced,
         validate_by=validate_by,
         text_model=None if text_model is None else os.fspath(text_model),
@@ -99,12 +100,16 @@ def classify(
 
 
 def prepare(
-    method: str, effort: str, coverage: float | None, min_confidence: float | None, **params: Any
+    method: str, effort: str, coverage: float | None, min_confidence: float | None, extras: "Extras", **params: Any
 ) -> NodeClassifier:
     """The unfitted model, once the settings are known to be sound."""
     check_share("--coverage", coverage)
     check_share("--min-confidence", min_confidence)
     model = make_classifier(method, **params)
+    if extras.embeddings and not hasattr(model, "transform"):
+        raise InputError(f"--method {method} learns no embeddings. Use auto or rncc.")
+    if extras.embeddings and "learn_embeddings" in model.get_params():
+        model.set_params(learn_embeddings=True)
     if effort != "normal" and "effort" not in model.get_params():
         raise InputError(f"--effort does not apply to --method {method}. Leave it out.")
     return model if effort == "normal" else model.set_params(effort=effort)
@@ -128,6 +133,8 @@ def write_if_graph(outcome: Outcome, out: Path | None) -> Path | None:
     """Write `out` if it names a graph file. Returns where the table of predictions is still to go."""
     if out is None or not graph_format(out):
         return out
+    from vicinal.tables.graph_writer import write_graph
+
     write_graph(outcome.network, outcome.table(), out)
     return Path(os.devnull)
 
@@ -140,10 +147,11 @@ class Extras:
     report: PathLike | None
     suspect_labels: PathLike | None
     label_next: PathLike | None
+    embeddings: PathLike | None
 
     def check(self, out: PathLike | None, nodes: Source, edges: Source | None) -> None:
         check_outputs([out, *vars(self).values()], input_files(nodes, edges))
-        for table in (None if graph_format(out) else out, self.suspect_labels, self.label_next):
+        for table in (None if graph_format(out) else out, self.suspect_labels, self.label_next, self.embeddings):
             check_writable(table)
 
     def write(self, outcome: Outcome) -> None:
@@ -155,6 +163,8 @@ class Extras:
             write_table(review.suspect_labels(validation), self.suspect_labels)
         if self.label_next:
             write_table(review.label_next(validation, _ROWS_TO_LABEL_NEXT), self.label_next)
+        if self.embeddings:
+            write_table(outcome.embeddings(), self.embeddings)
         if self.report:
             from vicinal.report import write_report
 

@@ -7,14 +7,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from vicinal.errors import InputError, require_extra
 from vicinal.tables.frames import series_of
-from vicinal.tables.inputs import is_url, local_path, shown_name
+from vicinal.tables.inputs import shown_name, sqlite_file
 from vicinal.tables.layout import Entry, Reference, find_table
 from vicinal.tables.parts import Parts, Request, within
 from vicinal.tables.relational import relational_parts
@@ -34,14 +33,6 @@ def database_parts(source: Source, request: Request) -> Parts:
         if not entries:
             raise InputError(f"{shown_name(source)} has no tables.")
         return relational_parts(entries, request, shown_name(source))
-
-
-def sqlite_file(source: Source) -> Path | None:
-    """The file that a path or an SQLite URL names."""
-    if not is_url(source):
-        return local_path(source)
-    found = re.match(r"(?i)sqlite(?:\+\w+)?:///?(?:file:)?([^?]*)", str(source))
-    return local_path(unquote(found[1])) if found else None
 
 
 @contextmanager

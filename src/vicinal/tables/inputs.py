@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 from vicinal.errors import InputError
 from vicinal.tables.table import Source
@@ -33,6 +34,14 @@ def graph_format(path: Source) -> str | None:
 
 def local_path(source: Source) -> Path:
     return Path(os.path.expanduser(source))  # noqa: PTH111 (the method refuses a name such as ~$book.xlsx)
+
+
+def sqlite_file(source: Source) -> Path | None:
+    """The file that a path or an SQLite URL names."""
+    if not is_url(source):
+        return local_path(source)
+    found = re.match(r"(?i)sqlite(?:\+\w+)?:///?(?:file:)?([^?]*)", str(source))
+    return local_path(unquote(found[1])) if found else None
 
 
 def input_kind(source: Source) -> InputKind:

@@ -7,7 +7,7 @@ from itertools import chain
 import polars as pl
 
 from vicinal.errors import InputError
-from vicinal.network import TABLE_COLUMN, Kind, Links
+from vicinal.network import TABLE_COLUMN, Kind
 from vicinal.tables.columns import type_columns
 from vicinal.tables.edges import SAMPLE_ROWS, Matched, ends_by_content, named_ends, scan_edges
 from vicinal.tables.frames import library_of
@@ -18,7 +18,6 @@ from vicinal.tables.parts import Nodes, Parts, Request, as_asked, within
 from vicinal.tables.table import Source, Table, listed, read_table
 
 _EDGES = "edges"
-_TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
 @dataclass
@@ -66,7 +65,6 @@ def plain_parts(nodes: Source, edges: Mapping[str, Source], request: Request, na
         matched, choices = _match(edge_table, table, id_name, names, index, request)
         relation = edge_table.name if is_several else _EDGES
         parts.links[relation] = typed_links(matched, choices, request, parts, relation, is_one_of_several=is_several)
-    _warn_of_totals(table, ids, list(parts.links.values()))
 
     skipped = {id_name, *ignored, *(["index"] if has_spare_index else [])}
     kinds: dict[str, Kind] = dict.fromkeys(filter(None, shared), "category")
@@ -166,13 +164,6 @@ def _assign(
         elif flag and not is_found and edges:
             edges[0].first.require(bare, flag)
     return of_nodes, of_edges
-
-
-def _warn_of_totals(nodes: Table, ids: pl.Series, relations: Sequence[Links]) -> None:
-    last = len(ids) - 1
-    is_total = name_key(ids[last]).rstrip(":") in _TOTALS
-    if is_total and not any(last in links.source or last in links.target for links in relations):
-        nodes.remarks.warn(f"{nodes.where(last)}: {ids[last]!r} was read as a node. If it is a row of sums, remove it.")
 
 
 def _sample_of_ends(edges: Table, ends: Sequence[str]) -> pl.Series:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,24 @@ import numpy as np
 from vicinal.errors import InputError
 from vicinal.network import BLANK, Network
 from vicinal.tables.columns import as_kind
-from vicinal.tables.database import database_parts, sqlite_file
-from vicinal.tables.graph_files import graph_file_parts
-from vicinal.tables.inputs import edge_tables, input_kind, is_path, local_path, shown_name
+from vicinal.tables.header import name_key
+from vicinal.tables.inputs import edge_tables, input_kind, is_path, local_path, shown_name, sqlite_file
 from vicinal.tables.labels import giveaways, read_labels
 from vicinal.tables.link_types import keep_attributes_of_training, type_names
 from vicinal.tables.options import ReadOptions, as_names
 from vicinal.tables.parts import Parts, Request
 from vicinal.tables.plain import plain_parts
-from vicinal.tables.schema import schema_files, schema_parts
 from vicinal.tables.shared_values import link_shared_values
 from vicinal.tables.stacking import stacked_columns, stacked_ids, stacked_links
 from vicinal.tables.table import Source, listed
 
-_WHOLE_NETWORKS = {"graph file": graph_file_parts, "schema": schema_parts, "database": database_parts}
+_TOTALS = ("total", "totals", "grandtotal", "sum")
+# Loaded on use, so that two plain tables start no slower for them.
+_READERS = {
+    "graph file": "vicinal.tables.graph_files:graph_file_parts",
+    "schema": "vicinal.tables.schema:schema_parts",
+    "database": "vicinal.tables.database:database_parts",
+}
 
 
 def read_network(
@@ -131,9 +136,22 @@ def read_network(
     kind, sources = input_kind(nodes), edge_tables(edges)
     if kind != "table" and (sources or request.ends):
         raise InputError(f"{shown_name(nodes)} is a {kind}, which has its own links. Leave out edge tables and --ends.")
-    parts = plain_parts(nodes, sources, request) if kind == "table" else _WHOLE_NETWORKS[kind](nodes, request)
+    parts = plain_parts(nodes, sources, request) if kind == "table" else resolve_name(_READERS[kind])(nodes, request)
+    _warn_of_totals(parts)
     link_shared_values(parts, request)
     return _network(parts, request)
+
+
+def _warn_of_totals(parts: Parts) -> None:
+    for nodes in parts.nodes:
+        last = len(nodes.ids) - 1
+        if last < 0 or name_key(nodes.ids[last]).rstrip(":") not in _TOTALS:
+            continue
+        node, table = parts.start(nodes) + last, nodes.table
+        if not any(node in links.source or node in links.target for links in parts.links.values()):
+            table.remarks.warn(
+                f"{table.where(last)}: {nodes.ids[last]!r} was read as a node. If it is a row of sums, remove it."
+            )
 
 
 def _network(parts: Parts, request: Request) -> Network:
@@ -169,4 +187,8 @@ def input_files(nodes: Source, edges: Source | None = None) -> list[Path]:
     """Every file that `read_network` would read, so that no output replaces one."""
     kind = input_kind(nodes)
     sources = [sqlite_file(nodes) if kind == "database" else nodes, *edge_tables(edges).values()]
-    return [*map(local_path, filter(is_path, sources)), *(schema_files(nodes) if kind == "schema" else ())]
+    if kind == "schema":
+        from vicinal.tables.schema import schema_files
+
+        sources += schema_files(nodes)
+    return [local_path(source) for source in sources if is_path(source)]

@@ -112,7 +112,10 @@ class _Reader:
         incoming = [found for other in self._entries for found in other.references if found.table == entry.name]
         if entry is not self._main and all(reference.key for reference in incoming):
             name = table.first_of(ID_NAMES)
-            return [name] if name and table[name].drop_nulls().n_unique() == len(table) else []
+            if name and table[name].drop_nulls().n_unique() < len(table):
+                table.remarks.notes.append(f"{table.name}: rows go by their numbers, as {name!r} has gaps or repeats.")
+                return []
+            return [name] if name else []
         referring = [(found.key or found.columns)[0] for found in incoming if len(found.columns) == 1]
         name = table.first_of([*ID_NAMES, f"{entry.name}_id", f"{entry.name.removesuffix('s')}_id", *referring])
         if name is None:

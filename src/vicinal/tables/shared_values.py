@@ -52,4 +52,4 @@ def _filled_cells(nodes: Nodes, column: str, start: int, number: int) -> pl.Data
     """Two rows whose device is `unknown` or `n/a` do not share a device."""
     cells = without_missing(nodes.table[column], nodes.table).rename("cell").to_frame().with_row_index("node", start)
     filled = cells.filter(~pl.col("cell").str.contains(NO_VALUE))
-    return filled.with_columns(key=pl.col("cell").str.to_lowercase(), column=pl.lit(number))
+    return filled.with_columns(key=pl.col("cell").str.normalize("NFKC").str.to_lowercase(), column=pl.lit(number))
