@@ -114,6 +114,7 @@ def test_doubtful_rows_stay_blank_and_sets_cover(demo, tmp_path):
 
 def test_json_is_one_object_and_threads_change_no_byte(demo, tmp_path, capsys):
     flags = ["--out", tmp_path / "out.csv", "--suspect-labels", tmp_path / "s.csv", "--label-next", tmp_path / "n.csv"]
+    flags += ["--embeddings", tmp_path / "e.parquet"]
     assert (
         run("classify", demo / "nodes.csv", demo / "edges.csv", "--target", "segment", "--json", "--threads", 1, *flags)
         == 0
@@ -123,6 +124,7 @@ def test_json_is_one_object_and_threads_change_no_byte(demo, tmp_path, capsys):
     assert 0.85 < estimate["low"] < estimate["accuracy"] < estimate["high"] < 1
     assert all(words in said for words in ("without the links", "commonest class", "description   text"))
     assert (tmp_path / "out.csv").read_bytes() == (demo / "predictions.csv").read_bytes()
+    assert pl.read_parquet(tmp_path / "e.parquet").shape == (2000, 33)
     status = dict(text_table(tmp_path / "out.csv").select("id", "status").rows())
     assert {status[name] for name in text_table(tmp_path / "s.csv")["id"]} == {"given"}
     assert {status[name] for name in text_table(tmp_path / "n.csv")["id"]} == {"predicted"}

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
+from sklearn.neighbors import KNeighborsClassifier
 
 from vicinal import CollectiveClassifier, InputError, load
 from vicinal.datasets import make_red_blue
@@ -37,27 +38,67 @@ def test_neighbours_that_tend_to_differ_help_too(make_network):
 
 
 def test_with_shuffled_labels_the_estimate_is_at_chance(planted):
-    estimates = []
+    leads = []
     for seed in range(6):
         network, _ = planted(800, 4, seed=seed)
         words = sp.random_array((800, 500), density=0.03, rng=seed, format="csr", dtype=np.float32)
         shuffled = replace(network, labels=np.random.default_rng(seed).permutation(network.labels), matrix=words)
-        estimates.append(fitted(shuffled).assessment_.estimate.accuracy)
-    assert np.mean(estimates) == pytest.approx(0.25, abs=0.025)
+        found = fitted(shuffled).assessment_
+        leads.append(found.estimate.accuracy - found.commonest)
+    assert abs(np.mean(leads)) < 0.02
 
 
 @pytest.fixture(scope="module")
-def deep_rule():
-    """A problem that needs every layer: whether a blue node lies within three links."""
-    whole = make_red_blue(3)
-    network = whole.hiding(np.random.default_rng(99).random(whole.n_nodes) < 0.3)
-    return fitted(network), network, whole.labels
+def minefield(make_network):
+    """A grid in which half the cells show how many of the eight around them are mines, and the label is "mine"."""
+
+    def make(seed):
+        rng, cell = np.random.default_rng(seed), np.arange(3600).reshape(60, 60)
+        pairs = [
+            (cell[:, :-1], cell[:, 1:]),
+            (cell[:-1], cell[1:]),
+            (cell[:-1, :-1], cell[1:, 1:]),
+            (cell[:-1, 1:], cell[1:, :-1]),
+        ]
+        source, target = (np.concatenate([pair[end].ravel() for pair in pairs]) for end in (0, 1))
+        mine = rng.random(3600) < 0.2
+        around = np.bincount(source, mine[target], 3600) + np.bincount(target, mine[source], 3600)
+        hint = np.where(rng.random(3600) < 0.5, around.astype(str), "covered")
+        network = make_network(
+            mine, source, target, known=rng.random(3600) < 0.6, columns={"hint": hint}, directed=False
+        )
+        return network, mine
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def deep_rule(minefield):
+    network, truth = minefield(0)
+    return fitted(network), network, truth
 
 
 def test_depth_follows_the_data(deep_rule):
     model, network, truth = deep_rule
-    assert accuracy(model, network, truth) > 0.98
-    assert accuracy(fitted(network, effort="quick"), network, truth) < 0.97
+    assert [layer.kind for layer, _ in model._stack.layers] == ["trees", "rncc"]
+    assert accuracy(model, network, truth) > 0.95
+    assert accuracy(fitted(network, effort="quick"), network, truth) < 0.9
+
+
+def test_a_rule_that_follows_direction_over_three_links_is_learned():
+    whole = make_red_blue(3)
+    network = whole.hiding(np.random.default_rng(99).random(whole.n_nodes) < 0.3)
+    assert accuracy(fitted(network), network, whole.labels) > 0.98
+
+
+def test_embeddings_separate_the_classes_and_change_no_prediction(planted, tmp_path):
+    network, truth = planted()
+    fitted(network, learn_embeddings=True).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    embedding, blank = model.transform(network), network.blank
+    peer = KNeighborsClassifier().fit(embedding[network.known], truth[network.known])
+    assert peer.score(embedding[blank], truth[blank]) > 0.85
+    assert np.array_equal(model.predict_proba(network), fitted(network).predict_proba(network))
 
 
 def test_every_layer_is_saved_with_the_same_bytes_whatever_the_threads(deep_rule, tmp_path):
@@ -68,9 +109,9 @@ def test_every_layer_is_saved_with_the_same_bytes_whatever_the_threads(deep_rule
     assert np.array_equal(load(tmp_path / "one").predict_proba(network), model.predict_proba(network))
 
 
-def test_a_model_labels_another_network_that_has_no_labels(deep_rule):
-    other = make_red_blue(3, random_state=5)
-    assert accuracy(deep_rule[0], other.hiding(other.known), other.labels) > 0.95
+def test_a_model_labels_another_network_that_has_no_labels(deep_rule, minefield):
+    other, truth = minefield(1)
+    assert accuracy(deep_rule[0], other.hiding(other.known), truth) > 0.87  # Guessing "no mine" gives 0.8.
 
 
 def test_renaming_classes_changes_no_probability(planted):

@@ -85,6 +85,11 @@ class Outcome:
         classes = [str(name) for name in self.model.classes_]
         return predictions_table(self.network, classes, self.probabilities, self.chosen, self.status, self.label_sets)
 
+    def embeddings(self) -> pl.DataFrame:
+        values = self.model.transform(self.network)  # type: ignore[attr-defined]
+        table = pl.DataFrame(values, [f"embedding_{k}" for k in range(values.shape[1])], orient="row")
+        return table.insert_column(0, self.network.ids.alias(self.network.id_name)).head(self.network.n_rows)
+
     def counts(self) -> dict[str, int]:
         return dict(
             zip(

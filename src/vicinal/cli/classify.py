@@ -18,6 +18,7 @@ def classify(
     report: Path | None = None,
     suspect_labels: Path | None = None,
     label_next: Path | None = None,
+    embeddings: Path | None = None,
     json: Switch = False,
     method: str = "auto",
     effort: Literal["quick", "normal", "thorough"] = "normal",
@@ -51,6 +52,8 @@ def classify(
         Write the given labels that are probably wrong to this table.
     label_next
         Write the blank rows that would be most useful to label to this table.
+    embeddings
+        Write each node's learned representation to this table.
     json
         Print the summary as one JSON object.
     method
@@ -79,10 +82,10 @@ def classify(
     from vicinal.tables.inputs import graph_format
     from vicinal.tables.reader import read_network
 
-    extras = Extras(save, report, suspect_labels, label_next)
+    extras = Extras(save, report, suspect_labels, label_next, embeddings)
     extras.check(out, nodes, edges)
     settings = {"balanced": balanced, "validate_by": validate_by, "random_state": seed, "n_jobs": threads}
-    model = prepare(method.lower(), effort, coverage, min_confidence, text_model=text_model, **settings)
+    model = prepare(method.lower(), effort, coverage, min_confidence, extras, text_model=text_model, **settings)
     network = read_network(nodes, edges, target=target, **(tables or TableOptions()).keywords())
     introduce(network, None if graph_format(out) else out)
     with progress_bar() as progress:
@@ -90,4 +93,4 @@ def classify(
         progress("Writing", 0.98)
         extras.write(outcome)
     deliver(outcome, write_if_graph(outcome, out), json)
-    mention(out, save, report, suspect_labels, label_next)
+    mention(out, save, report, suspect_labels, label_next, embeddings)

@@ -38,6 +38,8 @@ class CollectiveClassifier(NodeClassifier):
     ----------
     effort : {"quick", "normal", "thorough"}, default="normal"
         `quick` stops after the linear scores; `thorough` trains more and longer.
+    learn_embeddings : bool, default=False
+        Also learn a representation of each node, for `transform`.
     balanced : bool, default=False
         Choose labels as if all classes were equally common. The probabilities stay as they are.
     validate_by : str, optional
@@ -57,6 +59,16 @@ class CollectiveClassifier(NodeClassifier):
     kind: ClassVar[str] = "collective"
 
     effort: Effort = "normal"
+    learn_embeddings: bool = False
+
+    def transform(self, network: Network) -> Floats:
+        """Return the (n_nodes, 32) representation that the RNCC has learned of each node, without its own label."""
+        self._check_fitted()
+        if self._stack.embedder is None:
+            raise InputError("This model has learned no embeddings. Fit it with learn_embeddings=True.")
+        return self._apply(
+            self._stack.embedder.embedding, network, self._features(network), self._labels(network), _N_FOLDS
+        )
 
     def suspect_labels(self) -> pl.DataFrame:
         """The given labels of the last `fit` that are probably wrong, the likeliest errors first."""
@@ -87,6 +99,9 @@ class CollectiveClassifier(NodeClassifier):
             graph = Graph(network, features, LinkReading.fit(network, adjacency), workers, adjacency)
             problem = Problem(graph, targets, folds.fold, CLASSES, self._seed, folds.scheme == "scattered")
             self._stack, held_out = Stack.fit(problem, self.effort, progress)
+            if self.learn_embeddings:
+                progress("Learning embeddings", 0.85)
+                self._stack = self._stack.with_embedder(problem)
             progress("Filling in the blanks", 0.95)
             logits = np.where(known[:, None], held_out.logits, self._stack.logits(graph, targets, known))
         probabilities, alone = self._probabilities(logits), self._decide(self._probabilities(held_out.without_links))

@@ -16,6 +16,8 @@ from vicinal.evaluation.validation import Validation
 from vicinal.storage import State
 
 _MAX_CONFORMAL_ROWS = 20_000
+# The accuracy on one unlabelled region varies as if it had about this many independent rows, whatever its size.
+_ROWS_IN_EFFECT_PER_REGION = 100
 _MAX_CLASSES_IN_NOTEBOOK = 12
 
 HELD_OUT_AS: dict[Scheme, str] = {
@@ -169,7 +171,9 @@ def _estimate(validation: Validation) -> Estimate:
         by_fold = np.array([residual[fold == k].mean() for k in present])
         variance = max(variance, by_fold.var(ddof=1) * (1 + 1 / len(present)))
     spread = accuracy * (1 - accuracy)
-    return metrics.wilson_interval(accuracy, min(spread / variance, 2 * n_rows) if spread and variance else n_rows)
+    n_rows = min(spread / variance, 2 * n_rows) if spread and variance else n_rows
+    is_apart = validation.folds.scheme in ("regions", "components")
+    return metrics.wilson_interval(accuracy, min(n_rows, _ROWS_IN_EFFECT_PER_REGION) if is_apart else n_rows)
 
 
 def _shares(hits: Array, totals: Array) -> list[float | None]:

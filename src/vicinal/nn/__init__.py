@@ -11,6 +11,7 @@ from vicinal.nn.graph.layered import LayeredGNN  # noqa: E402
 from vicinal.nn.graph.nodes import NodeGNNClassifier  # noqa: E402
 from vicinal.nn.recurrent.estimators import SequenceClassifier, SequenceRegressor  # noqa: E402
 from vicinal.nn.recursive.estimators import TreeClassifier, TreeRegressor  # noqa: E402
+from vicinal.nn.rncc import UnrolledRNCC  # noqa: E402
 from vicinal.structures.graphs import Graphs  # noqa: E402
 from vicinal.structures.sequences import Sequences  # noqa: E402
 from vicinal.structures.trees import Trees  # noqa: E402
@@ -31,6 +32,7 @@ __all__ = [
     "TreeClassifier",
     "TreeRegressor",
     "Trees",
+    "UnrolledRNCC",
     "parse_trees",
     "read_graphs",
     "read_sequences",

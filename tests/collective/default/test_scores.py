@@ -40,6 +40,7 @@ def test_the_label_profile_of_a_node_ignores_its_own_label(planted, make_problem
 
 def test_folds_taken_one_at_a_time_give_the_same_logits(planted, make_problem, monkeypatch):
     problem = make_problem(planted()[0])
+    monkeypatch.setattr(spread, "_NESTED_BELOW", 0)
     together = spread.Spread.fit(problem)[1]
     monkeypatch.setattr(spread, "_MAX_CELLS", 1)
     np.testing.assert_allclose(spread.Spread.fit(problem)[1].best, together.best, atol=0.1)

@@ -1,8 +1,8 @@
 """The layer of boosted trees: one forest per fold, grown in step and stopped together."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import asdict, dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from vicinal.collective.default.layer import Correction, mixed_loss
 from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.profiles import commonest_outputs, label_profile, static_profile, telling_columns
 from vicinal.collective.default.trees import LANES, N_BINS, Bins, Forest, Rows
+from vicinal.storage import State
 
 _DEPTH = 6
 _ROW_SHARE = 0.6
@@ -43,6 +44,8 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Boosting:
+    kind: ClassVar[str] = "trees"
+
     members: list[Member]
 
     @classmethod
@@ -85,6 +88,13 @@ class Boosting:
             bins[n_static:], previous = member.label_bins(graph, targets, visible), member
             total += member.forest.logits(bins, graph.workers)
         return total / np.float32(len(self.members))
+
+    def state(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls([Member(**member | {"forest": Forest(**member["forest"])}) for member in state["members"]])
 
 
 def _fill(bins: Bins, blocks: Iterable[Floats], edges: Floats) -> None:

@@ -65,10 +65,12 @@ class Graph:
         """Means over some of the neighbours: by relation, and leaning to links where an attribute is high or low."""
         found = [relation.matrix for relation in self.relations] if len(self.relations) > 1 else []
         if self._attributes.shape[1]:
-            whole = self.reading.merged(self._network, self._attributes[:, :_MAX_LEANING_ATTRIBUTES], "both")
-            pattern = whole.matrix.indices, whole.matrix.indptr
-            leaning = (np.exp(sign * values.clip(-4, 4)) for values in whole.attributes.T for sign in (2, -2))
-            found += [sp.csr_array((data, *pattern), shape=whole.matrix.shape) for data in leaning]
+            attributes, directed = self._attributes[:, :_MAX_LEANING_ATTRIBUTES], self.reading.directed
+            whole = self.reading.merged(self._network, attributes, "out" if directed else "both")
+            for way in [whole, whole.transposed()] if directed else [whole]:
+                leaning = (np.exp(sign * values.clip(-4, 4)) for values in way.attributes.T for sign in (2, -2))
+                pattern = way.matrix.indices, way.matrix.indptr
+                found += [sp.csr_array((data, *pattern), shape=way.matrix.shape) for data in leaning]
         return [self._averaging(matrix) for matrix in found]
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from vicinal.arrays import Floats, Mask, Progress
 from vicinal.collective.default.batches import Batches
-from vicinal.collective.default.boosting import Boosting, Member
+from vicinal.collective.default.boosting import Boosting
 from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.layer import Correction, Mixture, fit_mixture, mix
 from vicinal.collective.default.objective import Objective
@@ -15,9 +15,7 @@ from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.relations import LinkReading
 from vicinal.collective.default.spread import Spread
 from vicinal.collective.default.training import Recurrent, Schedule, train
-from vicinal.collective.default.trees import Forest
 from vicinal.collective.default.weighing import Logits
-from vicinal.collective.default.weights import Weights
 from vicinal.storage import State
 
 Effort = Literal["quick", "normal", "thorough"]
@@ -49,6 +47,9 @@ _DEEP = Schedule(
     patience=2,
     improvement=0.02,
 )
+_EMBEDDING = replace(_SHALLOW, residual=False, min_steps_per_check=10, max_checks=30, patience=3)
+
+_LAYERS: dict[str, type[Boosting | Recurrent]] = {layer.kind: layer for layer in (Boosting, Recurrent)}
 
 
 @dataclass(frozen=True)
@@ -81,16 +82,14 @@ class Stack:
     spread: Spread
     layers: list[tuple[Boosting | Recurrent, Floats]]
     """Each with its weights for `mix`."""
+    embedder: Recurrent | None = None
 
     @classmethod
     def fit(cls, problem: Problem, effort: Effort, progress: Progress) -> tuple[Self, HeldOut]:
         progress("Spreading labels along the links", 0.05)
         spread, so_far = Spread.fit(problem)
-        stack, typical, without_links = (
-            cls(problem.objective, problem.graph.reading, spread, []),
-            problem.known,
-            so_far.columns,
-        )
+        stack = cls(problem.objective, problem.graph.reading, spread, [])
+        typical, without_links = problem.known, so_far.columns
         if effort == "quick" or problem.known.sum() < _MIN_LABELS:
             return stack, HeldOut(so_far.best, without_links, typical)
         budget = _BUDGETS[effort]
@@ -125,30 +124,28 @@ class Stack:
             logits = mix(weights, logits, layer.correction(graph, targets, visible), prior, first.reached)
         return logits
 
+    def with_embedder(self, problem: Problem) -> Self:
+        """With a network that predicts unaided, since only such a one's state describes a node. Predictions stay."""
+        unaided = [layer for layer, _ in self.layers if isinstance(layer, Recurrent) and not layer.residual]
+        if unaided:
+            return replace(self, embedder=replace(unaided[0], networks=unaided[0].networks[:1]))
+        nothing = Logits.zeros(*problem.targets.shape)
+        trained = train(problem, 0, nothing, Batches(problem.graph, problem.seed), _EMBEDDING)
+        return replace(self, embedder=Recurrent(_EMBEDDING.rounds, False, [trained.weights]))
+
     def state(self) -> State:
-        layers = [
-            asdict(layer)
-            if isinstance(layer, Boosting)
-            else {
-                "rounds": layer.rounds,
-                "sizes": layer.networks[0].sizes,
-                "networks": [w.flat for w in layer.networks],
-            }
-            for layer, _ in self.layers
-        ]
-        mixtures = [weights for _, weights in self.layers]
-        return {"reading": self.reading.state(), "spread": asdict(self.spread), "layers": layers, "mixtures": mixtures}
+        return {
+            "reading": self.reading.state(),
+            "spread": asdict(self.spread),
+            "layers": [{"kind": layer.kind, "state": layer.state(), "mix": weights} for layer, weights in self.layers],
+            "embedder": self.embedder and self.embedder.state(),
+        }
 
     @classmethod
     def from_state(cls, state: State, objective: Objective) -> Self:
-        layers: list[Boosting | Recurrent] = [
-            Boosting([Member(**member | {"forest": Forest(**member["forest"])}) for member in layer["members"]])
-            if "members" in layer
-            else Recurrent(layer["rounds"], [Weights(*layer["sizes"]).like(flat) for flat in layer["networks"]])
-            for layer in state["layers"]
-        ]
-        paired = list(zip(layers, state["mixtures"], strict=True))
-        return cls(objective, LinkReading.from_state(state["reading"]), Spread(**state["spread"]), paired)
+        layers = [(_LAYERS[each["kind"]].from_state(each["state"]), each["mix"]) for each in state["layers"]]
+        embedder = state["embedder"] and Recurrent.from_state(state["embedder"])
+        return cls(objective, LinkReading.from_state(state["reading"]), Spread(**state["spread"]), layers, embedder)
 
 
 def _with_trees(problem: Problem, so_far: Logits, budget: _Budget) -> Floats:
@@ -175,7 +172,7 @@ def _fit_recurrent(
         parts = [vars(each.correction).values() for each in trained]
         mixture = fit_mixture(problem, so_far, Correction(*map(np.concatenate, zip(*parts, strict=True))))
     covered = problem.known & (problem.fold < len(trained))
-    return Recurrent(schedule.rounds, [each.weights for each in trained]), mixture, covered
+    return Recurrent(schedule.rounds, schedule.residual, [each.weights for each in trained]), mixture, covered
 
 
 def _rounds_to_cross(graph: Graph) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.layer import Correction, mixed_loss
 from vicinal.collective.default.optimiser import Optimiser
 from vicinal.collective.default.problem import Problem
-from vicinal.collective.default.unrolled import Dropout, Unrolled, infer, label_input
+from vicinal.collective.default.unrolled import Dropout, Unrolled, final_state, infer, label_input
 from vicinal.collective.default.weighing import Logits
 from vicinal.collective.default.weights import Weights
+from vicinal.storage import State
 
 _SPARSE_DROPOUT = 0.5
 # One step in this many shows no labels, so that the network also works where there are none.
@@ -39,13 +41,27 @@ class Schedule:
 
 @dataclass(frozen=True, eq=False)
 class Recurrent:
+    kind: ClassVar[str] = "rncc"
+
     rounds: int
+    residual: bool
     networks: list[Weights]
+
+    def embedding(self, graph: Graph, targets: Floats, visible: Mask) -> Floats:
+        return final_state(self.networks[0], Batch.of(graph), label_input(targets, visible), self.rounds, graph.workers)
 
     def correction(self, graph: Graph, targets: Floats, visible: Mask) -> Floats:
         whole, labels = Batch.of(graph), label_input(targets, visible)
         outputs = (infer(weights, whole, labels, self.rounds, graph.workers) for weights in self.networks)
         return np.asarray(sum(outputs) / np.float32(len(self.networks)), np.float32)
+
+    def state(self) -> State:
+        return vars(self) | {"sizes": self.networks[0].sizes, "networks": [weights.flat for weights in self.networks]}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        networks = [Weights(*state["sizes"]).like(flat) for flat in state["networks"]]
+        return cls(state["rounds"], state["residual"], networks)
 
 
 @dataclass(frozen=True, eq=False)

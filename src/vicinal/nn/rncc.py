@@ -1,0 +1,168 @@
+"""The default method's RNCC as a PyTorch module."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vicinal.collective.classifier import CollectiveClassifier
+from vicinal.collective.default.batches import Batch
+from vicinal.collective.default.cells import NORM_EPSILON, WIDTH
+from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.training import Recurrent
+from vicinal.collective.default.weights import Weights
+from vicinal.compiled import Workers
+from vicinal.errors import InputError
+from vicinal.network import Network
+
+_SHARED = ("message", "own", "update", "label", "bias", "link", "output")
+
+
+class UnrolledRNCC(nn.Module):
+    """A recurrent neural collective classifier (Monner and Reggia 2013), unrolled over rounds that share weights.
+
+    With ``gated([c, i]) = c * sigmoid(i)``, starting from ``r = e = x @ project``, each round computes::
+
+        h = layer_norm(r)
+        m = gated(h @ message + [y * shown, shown, 1] @ label)
+        s_k = sum over incoming edges of relation k of  weight * 2 sigmoid(edge_attr @ link) * m[source]
+        r = r + gated([h, s_1, ..., s_K] @ update + e @ own + bias)
+
+    and the output is ``layer_norm(r) @ output``. Edge weights are scaled to sum to 1 at each target. Inside
+    `CollectiveClassifier` this output is one term of the logits. Train it on nodes whose label is not shown.
+
+    Parameters
+    ----------
+    n_inputs, n_outputs : int
+    n_relations : int, default=1
+    n_edge_features : int, default=0
+    n_rounds : int, default=3
+    """
+
+    def __init__(
+        self, n_inputs: int, n_outputs: int, *, n_relations: int = 1, n_edge_features: int = 0, n_rounds: int = 3
+    ) -> None:
+        super().__init__()
+
+        def matrix(rows: int, columns: int) -> nn.Parameter:
+            return nn.Parameter(torch.randn(rows, columns) * max(rows, 1) ** -0.5)
+
+        self.n_relations, self.n_rounds = n_relations, n_rounds
+        self.project, self.link = matrix(n_inputs, WIDTH), matrix(n_edge_features, WIDTH)
+        self.message, self.own = matrix(WIDTH, 2 * WIDTH), matrix(WIDTH, 2 * WIDTH)
+        self.update, self.label = matrix((1 + n_relations) * WIDTH, 2 * WIDTH), matrix(n_outputs + 2, 2 * WIDTH)
+        self.bias, self.output = nn.Parameter(torch.zeros(1, 2 * WIDTH)), matrix(WIDTH, n_outputs)
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        y: Tensor | None = None,
+        shown: Tensor | None = None,
+        *,
+        edge_type: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
+    ) -> Tensor:
+        """(n_nodes, n_outputs) logits.
+
+        Parameters
+        ----------
+        x : (n_nodes, n_inputs), dense or sparse
+        edge_index : (2, n_edges)
+            Messages flow from the first row to the second.
+        y : (n_nodes, n_outputs), optional
+            One-hot labels.
+        shown : (n_nodes,) bool, optional
+            The rows of `y` that the network may see. By default, those that are not all zero.
+        edge_type, edge_weight : (n_edges,), optional
+        edge_attr : (n_edges, n_edge_features), optional
+        """
+        state = projected = x @ self.project
+        n_nodes, (source, target) = len(state), edge_index
+        y = state.new_zeros(n_nodes, self.output.shape[1]) if y is None else y.to(state.dtype)
+        flag = (y.any(dim=1) if shown is None else shown)[:, None].to(state.dtype)
+        labels = torch.cat([y * flag, flag, torch.ones_like(flag)], dim=1) @ self.label
+        own = projected @ self.own + self.bias
+        weight = state.new_ones(len(source)) if edge_weight is None else edge_weight
+        totals = weight.new_zeros(n_nodes).index_add(0, target, weight).clamp_min(1e-30)
+        share = (weight / totals[target])[:, None]
+        if edge_attr is not None and len(self.link):
+            share = share * 2 * torch.sigmoid(edge_attr @ self.link)
+        slot = target * self.n_relations + (0 if edge_type is None else edge_type)
+        for _ in range(self.n_rounds):
+            normal = functional.layer_norm(state, (WIDTH,), eps=NORM_EPSILON)
+            sent = functional.glu(torch.addmm(labels, normal, self.message))
+            received = sent.new_zeros(n_nodes * self.n_relations, WIDTH)
+            received.index_add_(0, slot, sent.index_select(0, source) * share)
+            joined = torch.cat([normal, received.view(n_nodes, self.n_relations * WIDTH)], dim=1)
+            state = state + functional.glu(torch.addmm(own, joined, self.update))
+        return functional.layer_norm(state, (WIDTH,), eps=NORM_EPSILON) @ self.output
+
+    @classmethod
+    def from_classifier(cls, model: CollectiveClassifier, index: int = 0) -> Self:
+        """A copy of one of the networks that `model` trained: those it predicts with, and then its embedder."""
+        return cls._from_weights(*_network_of(model, index))
+
+    def copy_to(self, model: CollectiveClassifier, index: int = 0) -> None:
+        """Overwrite that network of `model` with these weights."""
+        weights, _ = _network_of(model, index)
+        ours = {name: value.detach().cpu().numpy() for name, value in self.named_parameters()}
+        ours["dense"], ours["sparse"] = np.split(ours.pop("project"), [len(weights.dense)])
+        if any(getattr(weights, name).shape != value.shape for name, value in ours.items()):
+            raise InputError("This module has other sizes than the model's network. Make it with from_classifier.")
+        for name, value in ours.items():
+            getattr(weights, name)[:] = value
+
+    @staticmethod
+    def inputs(model: CollectiveClassifier, network: Network) -> dict[str, Tensor]:
+        """The arguments of `forward` that give the same output as the networks inside `model`."""
+        model._check_fitted()
+        batch = Batch.of(Graph(network, model._features(network), model._stack.reading, Workers(1)))
+        return _tensors(batch) | {"y": torch.from_numpy(model._targets(model._labels(network)))}
+
+    @classmethod
+    def _from_weights(cls, weights: Weights, rounds: int) -> Self:
+        n_dense, n_sparse, n_relations, n_attributes, n_outputs = weights.sizes
+        module = cls(
+            n_dense + n_sparse, n_outputs, n_relations=n_relations, n_edge_features=n_attributes, n_rounds=rounds
+        )
+        arrays = {name: getattr(weights, name) for name in _SHARED} | {
+            "project": np.vstack([weights.dense, weights.sparse])
+        }
+        module.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        return module
+
+
+def _network_of(model: CollectiveClassifier, index: int) -> tuple[Weights, int]:
+    model._check_fitted()
+    layers = [*(layer for layer, _ in model._stack.layers), model._stack.embedder]
+    networks = [
+        (weights, layer.rounds) for layer in layers if isinstance(layer, Recurrent) for weights in layer.networks
+    ]
+    if not -len(networks) <= index < len(networks):
+        raise InputError(
+            f"This model has {len(networks)} networks, so none at index {index}. It keeps only those that help on "
+            "held-out labels, and with learn_embeddings=True one more."
+        )
+    return networks[index]
+
+
+def _tensors(batch: Batch) -> dict[str, Tensor]:
+    entries = [mean.matrix.tocoo() for mean in batch.means]
+    arrays: dict[str, Any] = {
+        "x": batch.dense,
+        "edge_index": np.hstack([[part.col, part.row] for part in entries]).astype(np.int64),
+        "edge_type": np.repeat(np.arange(len(entries)), [part.nnz for part in entries]),
+        "edge_weight": np.concatenate([part.data for part in entries]),
+        "edge_attr": np.vstack([mean.attributes for mean in batch.means]),
+    }
+    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    if batch.sparse.shape[1]:
+        words = batch.sparse.tocoo()
+        positions, values = torch.from_numpy(np.array(words.coords, np.int64)), torch.from_numpy(words.data)
+        sparse = torch.sparse_coo_tensor(positions, values, words.shape, check_invariants=True)
+        tensors["x"] = torch.cat([tensors["x"].to_sparse(), sparse], dim=1).coalesce()
+    return tensors
