@@ -153,11 +153,12 @@ def _estimate(validation: Validation) -> Estimate:
     right = (validation.predicted == network.labels)[judged].astype(float)
     confidence = validation.confidence.astype(float)
     held, blank = confidence[judged], confidence[network.blank]
-    slope = float(np.clip(np.mean((right - right.mean()) * held) / max(held.var(), 1e-9), 0, 1)) if len(blank) else 0.0
-    accuracy = (
-        float(np.clip(right.mean() + slope * (blank.mean() - held.mean()), 0, 1)) if slope else float(right.mean())
-    )
-    residual = right - slope * held
+    slope = float(np.clip(np.mean((right - right.mean()) * held) / max(held.var(), 1e-9), 0, 1))
+    is_apart = validation.folds.scheme in ("regions", "components")
+    # In another part of a network, confidence moves about twice as far as accuracy does.
+    shift = slope * (blank.mean() - held.mean()) / (2 if is_apart else 1) if len(blank) else 0.0
+    accuracy = float(np.clip(right.mean() + shift, 0, 1))
+    residual = right - (slope * held if len(blank) else 0)
     # Chance moves the held-out figure, and separately the blank rows' own.
     n_rows = 1 / (1 / len(held) + (1 / len(blank) if len(blank) else 0))
     variance = residual.var() / len(held)
@@ -172,7 +173,6 @@ def _estimate(validation: Validation) -> Estimate:
         variance = max(variance, by_fold.var(ddof=1) * (1 + 1 / len(present)))
     spread = accuracy * (1 - accuracy)
     n_rows = min(spread / variance, 2 * n_rows) if spread and variance else n_rows
-    is_apart = validation.folds.scheme in ("regions", "components")
     return metrics.wilson_interval(accuracy, min(n_rows, _ROWS_IN_EFFECT_PER_REGION) if is_apart else n_rows)
 
 

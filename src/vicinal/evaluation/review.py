@@ -1,11 +1,13 @@
 """Two lists for the person who will do the checking."""
 
-import heapq
-
 import numpy as np
 import polars as pl
 
 from vicinal.evaluation.validation import Validation
+
+# A row's own doubt counts little: the most doubtful rows are often oddities that teach nothing about the rest.
+_OWN_WORTH = 0.1
+_ENTRIES_TO_VISIT = 30_000_000
 
 
 def suspect_labels(validation: Validation) -> pl.DataFrame:
@@ -30,37 +32,29 @@ def suspect_labels(validation: Validation) -> pl.DataFrame:
 
 
 def label_next(validation: Validation, n_rows: int) -> pl.DataFrame:
-    """Up to `n_rows` blank rows whose labels would remove the most doubt: their own, and their blank neighbours'.
+    """Up to `n_rows` doubtful blank rows whose labels would remove the most doubt within two links of them.
 
-    Rows are picked one by one, each discounting the doubt that it settles, so that they do not cluster.
+    Rows are picked a few at a time, and the doubt that they settle is discounted, so that they do not cluster.
     Columns: `id`, `predicted`, `confidence` and `blank_neighbours`.
     """
-    network, adjacency = validation.network, validation.network.adjacency()
-    indptr, neighbours, blank = adjacency.indptr, adjacency.indices, network.blank
+    network = validation.network
+    adjacency, blank, free = network.adjacency(), network.blank, network.blank
     adjacency.data[:] = 1
-    doubt = np.where(blank, 1 - validation.probabilities.max(axis=1), 0).astype(float)
-    # The part of a node's doubt that one more labelled neighbour removes.
-    sway = 1 / (2 + adjacency @ network.known.astype(float))
-
-    def worth(node: int) -> float:
-        around = neighbours[indptr[node] : indptr[node + 1]]
-        return float(doubt[node] * (1 + doubt[around] @ sway[around]))
-
-    rows = np.flatnonzero(blank)
-    at_first = (doubt * (1 + adjacency @ (doubt * sway)))[rows]
-    order = np.argsort(-at_first, kind="stable")[: 20 * n_rows]
-    queue, picked = list(zip((-at_first[order]).tolist(), rows[order].tolist(), strict=True)), list[int]()
-    while queue and len(picked) < n_rows:
-        node = heapq.heappop(queue)[1]
-        # Worth only falls, so a row that still leads after it is counted again is the best.
-        if queue and (now := -worth(node)) > queue[0][0]:
-            heapq.heappush(queue, (now, node))
-            continue
-        picked.append(node)
-        around = neighbours[indptr[node] : indptr[node + 1]]
-        doubt[around] *= 1 - sway[around]
-        doubt[node] = 0
-    chosen = np.array(picked, np.int64)
+    doubt = np.where(blank, 1 - validation.probabilities.max(axis=1), 0).clip(0)
+    # The part of a node's doubt that one more labelled neighbour removes. A second link passes on less of it.
+    sway = 1 / (2 + adjacency @ network.known.astype(np.float32))
+    onward = (np.diff(adjacency.indptr) + 1).astype(np.float32) ** -0.5
+    returning = onward * (adjacency @ onward) * sway
+    n_rows, chosen = min(n_rows, int(blank.sum())), np.empty(0, np.int64)
+    at_once = -(-n_rows // int(np.clip(_ENTRIES_TO_VISIT // (adjacency.nnz + network.n_nodes), 3, 100)))
+    while len(chosen) < n_rows:
+        near = adjacency @ (doubt * sway)
+        around = near + onward * (adjacency @ (onward * near)) - returning * doubt
+        worth = np.where(free, np.sqrt(doubt) * (_OWN_WORTH + around), -1)
+        picked = np.argsort(-worth, kind="stable")[: min(at_once, n_rows - len(chosen))]
+        chosen, free[picked], doubt[picked] = np.r_[chosen, picked], False, 0
+        labelled = np.bincount(picked, minlength=network.n_nodes).astype(np.float32)
+        doubt *= 1 - (sway * (adjacency @ (labelled + onward * (adjacency @ (onward * labelled))))).clip(max=0.8)
     return pl.DataFrame(
         {
             "id": network.ids.gather(chosen),
