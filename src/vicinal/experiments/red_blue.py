@@ -32,7 +32,7 @@ def run(settings: Settings) -> list[Row]:
             axes.set(title=f"Radius {_RADII[name]}", ylabel="Accuracy")
             axes.yaxis.set_major_formatter("{x:.0%}")
         axes.set_xlabel("Inputs from neighbours: features (F), classes (C), representations (R)")
-        axes.legend(loc="center right")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.08))
     return [
         replace(Row.of_runs(name, method, runs, *_published(name, method)), accuracy=statistics.median(runs))
         for (name, method), runs in scores.items()
