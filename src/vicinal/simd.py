@@ -6,12 +6,15 @@ whatever the processor has. `load` and `store` check no bounds.
 """
 
 import operator
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+Vector: TypeAlias = Any
+"""For annotations. Vectors exist only inside kernels."""
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _RELAXED = ("reassoc", "contract", "arcp", "nsz")

@@ -1,7 +1,7 @@
 """How far to trust a model: the figures that are shown to the user and saved with it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from html import escape
 from typing import Self
 
@@ -109,7 +109,7 @@ class Assessment:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"estimate": Estimate(**state["estimate"])})
+        return replace(cls(**state), estimate=Estimate(**state["estimate"]))
 
 
 def assess(validation: Validation) -> Assessment:

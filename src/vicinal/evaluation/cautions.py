@@ -58,7 +58,7 @@ def _differs(values: "Array | Sparse", known: Mask) -> Mask:
     deviation = np.sqrt(np.maximum(squares @ sizes / len(known) - (means @ sizes / len(known)) ** 2, 1e-6))
     apart = np.abs(means[:, 0] - means[:, 1]) / deviation
     # A value that only a few rows have would pass for a sure difference.
-    common = (values != 0).sum(axis=0) * sizes.min() / len(known) >= 5
+    common = np.asarray(values.astype(bool).sum(axis=0)) * sizes.min() / len(known) >= 5
     return np.asarray(common & (apart > max(_LARGE_DIFFERENCE, _SURE_DIFFERENCE * np.sqrt((1 / sizes).sum()))))
 
 

@@ -45,7 +45,8 @@ class Batch:
         else:
             dense, sparse, structure = dense[nodes], sparse[nodes], structure[nodes]
             relations = [relation.within(nodes) for relation in relations]
-        inside, whole = sum(relation.matrix.sum(axis=1) for relation in relations), graph.relation_degree[nodes]
+        inside = np.sum([relation.matrix.sum(axis=1) for relation in relations], axis=0)
+        whole = graph.relation_degree[nodes]
         means = [replace(relation, matrix=rescaled(relation.matrix, inverse(inside))) for relation in relations]
         dense = np.hstack([dense, structure, np.ones((len(nodes), 1), np.float32)])
         return cls(nodes, dense, sparse, means, np.where(whole > 0, inside * inverse(whole), 1).astype(np.float32))

@@ -62,14 +62,7 @@ class Boosting:
             output = np.vstack([grower.output() for grower in growers])
             losses.append(np.bincount(fold, mixed_loss(base, output, problem.prior, targets, problem.objective)))
             totals = np.sum(losses, axis=1)
-            stalled = (
-                len(totals) > _PATIENCE and totals[-_PATIENCE:].min() > (1 - _IMPROVEMENT) * totals[:-_PATIENCE].min()
-            )
-            if (
-                stalled
-                or totals[-1] < len(rows) * problem.negligible_loss
-                or len(totals) * _TREES_PER_CHECK > max_trees
-            ):
+            if _is_finished(totals, len(rows) * problem.negligible_loss) or len(totals) * _TREES_PER_CHECK > max_trees:
                 break
             workers.map(_Grower.grow, growers)
         # A fold's own labels have no say in how many trees predict it.
@@ -95,6 +88,11 @@ class Boosting:
     @classmethod
     def from_state(cls, state: State) -> Self:
         return cls([Member(**member | {"forest": Forest(**member["forest"])}) for member in state["members"]])
+
+
+def _is_finished(losses: Array, negligible: float) -> bool:
+    recent, earlier = losses[-_PATIENCE:].min(), losses[:-_PATIENCE].min(initial=np.inf)
+    return bool(recent < negligible or recent > (1 - _IMPROVEMENT) * earlier)
 
 
 def _fill(bins: Bins, blocks: Iterable[Floats], edges: Floats) -> None:
@@ -131,10 +129,8 @@ class _Grower:
         graph, visible, n_outputs = problem.graph, problem.visible(k), problem.targets.shape[1]
         self._problem, self._rate, self._rng = problem, rate, problem.rng(1, k)
         learned = problem.sample(visible, _MAX_LEARNING_ROWS)
-        self._held, self.checked = (
-            np.flatnonzero(problem.fold == k),
-            problem.sample(problem.fold == k, _MAX_CHECKING_ROWS),
-        )
+        self._held = np.flatnonzero(problem.fold == k)
+        self.checked = problem.sample(problem.fold == k, _MAX_CHECKING_ROWS)
         self._targets = problem.targets[learned]
         columns, outputs = telling_columns(graph, learned, self._targets), commonest_outputs(self._targets)
         base_rate = problem.views([(k,)]).rate[0]
@@ -151,8 +147,8 @@ class _Grower:
         self._bins, self._held_bins = bins(rows), bins(self._held)
         self._start = _HEAD_START * logits[rows] + (1 - _HEAD_START) * problem.objective.link(base_rate)
         self._logits, self._n_trees = self._start.copy(), 0
-        splits = (np.zeros((most, _DEPTH), np.int32) for _ in range(2))
-        forest = Forest(*splits, np.zeros((most, 1 << _DEPTH, n_outputs), np.float32))
+        feature, cut = np.zeros((2, most, _DEPTH), np.int32)
+        forest = Forest(feature, cut, np.zeros((most, 1 << _DEPTH, n_outputs), np.float32))
         self._member = Member(columns, static_edges, outputs, base_rate[outputs], label_edges, forest)
 
     def grow(self) -> None:

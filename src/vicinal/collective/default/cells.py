@@ -8,7 +8,7 @@ import numpy as np
 
 from vicinal.arrays import Floats, Indices, Offsets
 from vicinal.compiled import kernel
-from vicinal.simd import clamp, load, store, total, zeros
+from vicinal.simd import Vector, clamp, load, store, total, zeros
 
 WIDTH = 32
 NORM_EPSILON = 1e-5
@@ -17,7 +17,7 @@ MASK_POSITIONS = 4096
 
 
 @kernel
-def sigmoid(x: Floats) -> Floats:
+def sigmoid(x: Vector) -> Vector:
     """Within 6e-5 of the logistic function. A Pade approximant vectorises, and `exp` does not."""
     half = clamp(x * 0.5, 4.97)
     square = half * half
@@ -26,7 +26,7 @@ def sigmoid(x: Floats) -> Floats:
 
 
 @kernel
-def _mask(masks: Floats, key: int) -> Floats:
+def _mask(masks: Floats, key: int) -> Vector:
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
     return load(masks, 0, (mixed >> np.uint64(40)) % np.uint64(MASK_POSITIONS), WIDTH)
@@ -83,7 +83,7 @@ def fire_back(cells: Floats, d_out: Floats, masks: Floats, key: int, d_fixed: Fl
 
 
 @kernel
-def _link_gate(attributes: Floats, entry: int, link: Floats) -> Floats:
+def _link_gate(attributes: Floats, entry: int, link: Floats) -> Vector:
     """Between 0 and 2, and 1 for a link whose attributes are all average."""
     drive = zeros(WIDTH)
     for k in range(len(link)):

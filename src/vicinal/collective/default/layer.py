@@ -35,7 +35,7 @@ class Mixture:
 
 def mix(weights: Floats, logits: Floats, correction: Floats, prior: Floats, reached: Mask) -> Floats:
     each = weights[reached.astype(np.intp)]
-    return each[:, :1] * logits + each[:, 1:2] * correction + each[:, 2:] * prior
+    return np.asarray(each[:, :1] * logits + each[:, 1:2] * correction + each[:, 2:] * prior)
 
 
 def mixed_loss(logits: Floats, correction: Floats, prior: Floats, targets: Floats, objective: Objective) -> Floats:

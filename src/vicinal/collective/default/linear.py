@@ -113,8 +113,8 @@ def fit_linear(
     for step in range(steps):
         change = matrix.times(direction)
         curvature = _by_fold(seen * change, objective.bend(mean, change)) + penalty * _by_fold(direction, direction)
-        length = -_by_fold(gradient, direction) / (curvature + np.float32(1e-20))
-        length = objective.trusted(length, change)
+        newton = np.divide(-_by_fold(gradient, direction), curvature + 1e-20, dtype=np.float32)
+        length = objective.trusted(newton, change)
         weights += length * direction
         if step == steps - 1:
             break

@@ -9,7 +9,7 @@ from vicinal.compiled import kernel
 _RATE = 0.015
 _MOMENTUM, _SECOND_MOMENTUM = 0.9, 0.99
 _SPARSE_DECAY = 5e-4
-# Orthogonal steps reach in 10 passes over a grid puzzle what Adam alone reaches in 30.
+# Orthogonal steps reach in 15 passes over a grid puzzle what Adam alone reaches in 30.
 _ORTHOGONAL_RATE = 0.05
 _ORTHOGONAL_SHRINK = 0.005
 _AVERAGING = 0.93
@@ -36,8 +36,8 @@ class Optimiser:
         rate = np.float32(_RATE * np.sqrt(1 - _SECOND_MOMENTUM**self._steps) / (1 - _MOMENTUM**self._steps))
         start, sparse = sum(matrix.size for matrix in weights.recurrent), len(weights.small)
         for part, decay in ((slice(start, sparse), 0.0), (slice(sparse, None), _SPARSE_DECAY)):
-            arrays = (each.flat[part] for each in (weights, gradient, self._first, self._second))
-            _adam(*arrays, clip, np.float32(decay), rate)
+            first, second = self._first.flat[part], self._second.flat[part]
+            _adam(weights.flat[part], gradient.flat[part], first, second, clip, np.float32(decay), rate)
         _follow(self.average.flat, weights.flat, np.float32(1 - min(_AVERAGING, self._steps / (self._steps + 3))))
 
 

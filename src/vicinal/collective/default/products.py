@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from vicinal.arrays import Array, Floats, Indices, Offsets, Sparse
 from vicinal.compiled import Workers, kernel
-from vicinal.simd import load, prefetch, store, zeros
+from vicinal.simd import Vector, load, prefetch, store, zeros
 
 # Work for one task: large enough to hide the hand-over to a thread, which takes about 50 microseconds.
 _ENTRIES_PER_TASK = 100_000
@@ -92,7 +92,7 @@ def _multiply(indptr: Offsets, indices: Indices, values: Floats, dense: Floats, 
 
 @kernel
 def _multiply_lanes(
-    indptr: Offsets, indices: Indices, values: Floats, dense: Floats, out: Floats, offset: int, zero: Floats, lanes: int
+    indptr: Offsets, indices: Indices, values: Floats, dense: Floats, out: Floats, offset: int, zero: Vector, lanes: int
 ) -> None:
     width, last = dense.shape[1], len(indices) - 1
     for row in range(len(indptr) - 1):
@@ -100,7 +100,7 @@ def _multiply_lanes(
             column = min(chunk, width - lanes)  # The last chunk overlaps the one before, so nothing is padded.
             sums = zero
             for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                ahead = indices[np.uint64(min(np.int64(entry) + _PREFETCH_DISTANCE, last))]
+                ahead = indices[np.uint64(min(int(np.int64(entry)) + _PREFETCH_DISTANCE, last))]
                 prefetch(dense, ahead, column)
                 prefetch(dense, ahead, column + lanes // 2)
                 sums = sums + values[entry] * load(dense, indices[entry], column, zero)

@@ -35,7 +35,7 @@ def telling_columns(graph: Graph, rows: Array, targets: Floats) -> Array:
         noise = squares.T @ (energy + energy.mean())
         strength = np.square(values.T @ signal).sum(axis=1) * inverse(noise)
         chosen.append(np.sort(np.argsort(-strength, kind="stable")[:most]))
-    return np.r_[chosen[0], dense.shape[1] + chosen[1]]
+    return np.concatenate([chosen[0], dense.shape[1] + chosen[1]])
 
 
 def commonest_outputs(targets: Floats) -> Array:

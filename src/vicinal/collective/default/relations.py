@@ -137,7 +137,7 @@ class LinkReading:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"encoder": ColumnEncoder.from_state(state["encoder"])})
+        return replace(cls(**state), encoder=ColumnEncoder.from_state(state["encoder"]))
 
     @property
     def attribute_kinds(self) -> dict[str, Kind]:

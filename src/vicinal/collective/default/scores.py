@@ -189,7 +189,7 @@ class Scoring:
 
     def _shrunk(self, sums: Floats, mass: Floats, doubt: float) -> Floats:
         """The mean label, pulled towards the base rate where there is little `mass`."""
-        return (sums + np.float32(doubt) * self.rate) / (mass[:, None] + np.float32(doubt))
+        return np.asarray((sums + doubt * self.rate) / (mass[:, None] + doubt), np.float32)
 
     def _relative(self, mean: Floats) -> Floats:
         return self.views.objective.link(mean) - self.views.objective.link(self.rate)

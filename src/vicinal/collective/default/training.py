@@ -95,11 +95,8 @@ class Trainer:
             self._step(batch, with_labels=self._steps % _LABEL_FREE_EVERY > 0)
 
     def _step(self, batch: Batch, with_labels: bool) -> None:
-        weights, targets, visible = (
-            self.optimiser.weights,
-            self._problem.targets[batch.nodes],
-            self._visible[batch.nodes],
-        )
+        weights = self.optimiser.weights
+        targets, visible = self._problem.targets[batch.nodes], self._visible[batch.nodes]
         asked = visible & (self._rng.random(len(batch)) < (self._schedule.hidden if with_labels else 1))
         labels = label_input(targets, visible & ~asked)
         dropout = replace(self._dropout, key=int(self._rng.integers(1 << 60)))
@@ -111,45 +108,59 @@ class Trainer:
         self.optimiser.step(self._gradient)
 
 
+class _Checkpoints:
+    """The best weights by each half of the held-out rows and by all of them, and whether training still helps."""
+
+    def __init__(self, half: Array, improvement: float) -> None:
+        self._half, self._improvement = half, improvement
+        self._lowest, self._record = np.full(3, np.inf), np.full(2, np.inf)
+        self._kept: dict[int, Weights] = {}
+        self.idle = 0
+
+    def add(self, weights: Weights, mixed: Floats, alone: Floats) -> None:
+        """Take each held-out row's loss when `weights` are mixed with the earlier layers, and when they are not."""
+        sums, snapshot = np.array([*np.bincount(self._half, mixed, 2), mixed.sum()]), weights.like(weights.flat)
+        self._kept |= dict.fromkeys(np.flatnonzero(sums < self._lowest).tolist(), snapshot)
+        self._lowest = np.minimum(self._lowest, sums)
+        # A network that starts from nothing is behind for a while, so its own loss counts as progress too.
+        losses = np.array([sums[-1], alone.sum()])
+        improved = losses < (1 - self._improvement) * self._record
+        self._record, self.idle = np.where(improved, losses, self._record), 0 if improved.any() else self.idle + 1
+
+    def blind_to(self, half: int) -> Weights:
+        return self._kept[1 - half]
+
+    @property
+    def best(self) -> Weights:
+        return self._kept[2]
+
+
 def train(problem: Problem, k: int, so_far: Logits, batches: Batches, schedule: Schedule) -> Trained:
     """Train until the loss on fold `k` stops falling."""
-    objective, trainer = problem.objective, Trainer(problem, k, so_far, batches, schedule)
-    average = trainer.optimiser.average
 
-    def output(weights: Weights, shown: Mask, rows: Array) -> Floats:
+    def output(weights: Weights, shown: Mask) -> Floats:
         labels = label_input(problem.targets, shown)
-        return infer(weights, batches.whole, labels, schedule.rounds, problem.graph.workers)[rows]
+        return infer(weights, batches.whole, labels, schedule.rounds, problem.graph.workers)
 
-    quarter = np.where(problem.fold == k, problem.rng(3, k).integers(0, 4, len(problem.fold)), -1)
-    rows = problem.sample(problem.fold == k, _MAX_CHECKING_ROWS)
-    base, targets, half = so_far.best[rows], problem.targets[rows], quarter[rows] % 2
-    # The best weights by each half of the fold, and by all of it.
-    best, kept = np.full(3, np.inf), [average.like(average.flat)] * 3
-    record, idle = np.full(2, np.inf), 0
+    trainer, held = Trainer(problem, k, so_far, batches, schedule), problem.fold == k
+    quarter, rows = problem.rng(3, k).integers(0, 4, len(held)), problem.sample(held, _MAX_CHECKING_ROWS)
+    base, targets, offset = so_far.best[rows], problem.targets[rows], trainer.offsets[True][rows]
+    checkpoints = _Checkpoints(quarter[rows] % 2, schedule.improvement)
     for _ in range(schedule.max_checks):
         trainer.run(int(np.clip(batches.per_pass, schedule.min_steps_per_check, _MAX_STEPS_PER_CHECK)))
-        current = output(average, problem.visible(k), rows)
-        loss = mixed_loss(base, current, problem.prior, targets, objective)
-        sums = np.array([*np.bincount(half, loss, 2), loss.sum()])
-        snapshot = average.like(average.flat)
-        kept, best = (
-            [snapshot if new < old else each for each, new, old in zip(kept, sums, best, strict=True)],
-            np.minimum(best, sums),
-        )
-        # A network that starts from nothing is behind for a while, so its own loss counts as progress too.
-        progress = np.array([sums[-1], objective.loss(current + trainer.offsets[True][rows], targets).sum()])
-        improved = progress < (1 - schedule.improvement) * record
-        record, idle = np.where(improved, progress, record), 0 if improved.any() else idle + 1
-        if idle >= schedule.patience or loss.mean() < problem.negligible_loss:
+        current = output(trainer.optimiser.average, problem.visible(k))[rows]
+        mixed = mixed_loss(base, current, problem.prior, targets, problem.objective)
+        checkpoints.add(trainer.optimiser.average, mixed, problem.objective.loss(current + offset, targets))
+        if checkpoints.idle >= schedule.patience or mixed.mean() < problem.negligible_loss:
             break
 
     # Each half is predicted by the weights that the other half chose. Scattered labels are hidden a quarter of the
     # fold at a time, which leaves the network nearly all the labels that it will have in use.
-    held = np.flatnonzero(problem.fold == k)
-    with_labels = np.empty_like(problem.targets[held])
-    for piece in range(4 if problem.scattered else 2):
-        asked = quarter == piece if problem.scattered else (quarter >= 0) & (quarter % 2 == piece)
-        shown = problem.known & ~asked if problem.scattered else problem.visible(k)
-        with_labels[asked[held]] = output(kept[1 - piece % 2], shown, np.flatnonzero(asked))
-    without_labels = output(kept[-1], np.zeros_like(problem.known), held)
-    return Trained(kept[-1], Correction(held, with_labels, without_labels), trainer.work)
+    with_labels, n_pieces = np.zeros_like(problem.targets), 4 if problem.scattered else 2
+    for piece in range(n_pieces):
+        asked = held & (quarter % n_pieces == piece)
+        shown = problem.known & ~(asked if problem.scattered else held)
+        with_labels[asked] = output(checkpoints.blind_to(piece % 2), shown)[asked]
+    without_labels = output(checkpoints.best, np.zeros_like(held))
+    correction = Correction(np.flatnonzero(held), with_labels[held], without_labels[held])
+    return Trained(checkpoints.best, correction, trainer.work)

@@ -37,8 +37,9 @@ class Forest:
         if self.feature.max(initial=-1) >= len(bins):
             raise ValueError("the trees ask for a feature that the profile lacks")
         out = np.zeros((bins.shape[1], self.leaves.shape[2]), np.float32)
-        arrays = [np.require(array, requirements=["C", "W"]) for array in (self.feature, self.cut, self.leaves, bins)]
-        workers.map(lambda start: _predict(*arrays, start, out[start : start + _BLOCK]), range(0, len(out), _BLOCK))
+        feature, cut, leaves = self.feature.copy(), self.cut.copy(), self.leaves.copy()  # Loaded ones are read-only.
+        starts = range(0, len(out), _BLOCK)
+        workers.map(lambda start: _predict(feature, cut, leaves, bins, start, out[start : start + _BLOCK]), starts)
         return out
 
 

@@ -41,7 +41,8 @@ class Dropout:
     @classmethod
     def at(cls, sparse: float, state: float, rng: np.random.Generator) -> Self:
         draws = rng.random((1, MASK_POSITIONS + WIDTH), np.float32)
-        return cls(*((draws >= rate) / np.float32(1 - rate) for rate in (sparse, state)))
+        for_sparse, for_state = (np.divide(draws >= rate, 1 - rate, dtype=np.float32) for rate in (sparse, state))
+        return cls(for_sparse, for_state)
 
 
 _KEEP_ALL = np.ones((1, MASK_POSITIONS + WIDTH), np.float32)
@@ -191,7 +192,7 @@ def final_state(weights: Weights, batch: Batch, labels: Floats, rounds: int, wor
 
 def infer(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: Workers) -> Floats:
     """The logits of `Unrolled.forward`, without remembering the rounds."""
-    return final_state(weights, batch, labels, rounds, workers) @ weights.output
+    return np.asarray(final_state(weights, batch, labels, rounds, workers) @ weights.output)
 
 
 def label_input(targets: Floats, shown: Mask) -> Floats:

@@ -89,7 +89,7 @@ def fit_level(
         scores = objective.centred(part.scores[used]) * scale[:, None, None]
         return part.rows, (part.contexts[: level + 1, None, :, None] * scores).reshape(usual.size, *scores.shape[1:])
 
-    def fit(rows: Array, scores: Floats, start: Floats | None = None) -> Floats:
+    def fit(rows: Array, scores: Floats, *, start: Floats | None = None) -> Floats:
         if not (telling := problem.learnable[rows]).all():
             rows, scores = rows[telling], scores.compress(telling, axis=1)
         return fit_blend(scores, problem.targets[rows], objective, usual.ravel(), penalty, start)
@@ -98,8 +98,8 @@ def fit_level(
     weights, logits = fit(rows, scores), np.empty(scores.shape[1:], np.float32)
     unit = problem.fold[rows] if blind else problem.units(rows)
     for k in np.unique(unit):
-        others = expand(blind[k]) if blind else (rows[unit != k], scores.compress(unit != k, axis=1))
-        logits[unit == k] = np.tensordot(fit(*others, weights), scores[:, unit == k], 1)
+        other_rows, other_scores = expand(blind[k]) if blind else (rows[unit != k], scores.compress(unit != k, axis=1))
+        logits[unit == k] = np.tensordot(fit(other_rows, other_scores, start=weights), scores[:, unit == k], 1)
     blend = np.zeros((level + 1, len(kinds)), np.float32)
     blend[:, used] = weights.reshape(usual.shape) * scale
 

@@ -1,0 +1,81 @@
+"""The default method's kernels, each beside a peer in the same run.
+
+python benchmarks/kernels.py
+"""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+import torch
+
+from vicinal.collective.default.batches import Batch
+from vicinal.collective.default.cells import WIDTH
+from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.relations import LinkReading
+from vicinal.collective.default.unrolled import NO_DROPOUT, Unrolled, label_input
+from vicinal.collective.default.weights import Weights
+from vicinal.compiled import Workers
+from vicinal.encoding import Features
+from vicinal.network import Links, Network
+from vicinal.nn.rncc import UnrolledRNCC, _tensors
+
+N_NODES, N_LINKS, N_COLUMNS, N_CLASSES, ROUNDS = 20_000, 200_000, 32, 4, 3
+
+
+def seconds(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(12):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, N_CLASSES, N_NODES, np.int32)
+    links = Links(*rng.integers(0, N_NODES, (2, N_LINKS), np.int32))
+    network = Network(
+        ids=pl.int_range(N_NODES, eager=True).cast(str), links=links, labels=labels, classes=tuple("abcd")
+    )
+    features = Features(rng.standard_normal((N_NODES, N_COLUMNS), np.float32), sp.csr_array((N_NODES, 0), dtype="f"))
+    graph = Graph(network, features, LinkReading.fit(network, network.adjacency()), Workers(1))
+    batch, shown, targets = Batch.of(graph), rng.random(N_NODES) < 0.3, np.eye(N_CLASSES, dtype=np.float32)[labels]
+    weights, d_logits = Weights.initial(batch, N_CLASSES, rng), rng.standard_normal(targets.shape, np.float32)
+    inputs, gradient = label_input(targets, shown), weights.like()
+
+    def our_step(threads: int) -> float:
+        with Workers(threads) as workers:
+            unrolled = Unrolled(weights, N_NODES, ROUNDS, workers)
+
+            def step() -> None:
+                unrolled.forward(weights, batch, inputs)
+                unrolled.backward(weights, batch, inputs, NO_DROPOUT, d_logits, gradient)
+
+            return seconds(step)
+
+    torch.set_num_threads(1)
+    module = UnrolledRNCC._from_weights(weights, ROUNDS)
+    tensors = _tensors(batch) | {"y": torch.from_numpy(targets), "shown": torch.from_numpy(shown)}
+    one, two = our_step(1), our_step(2)
+    in_torch = seconds(lambda: module(**tensors).backward(torch.from_numpy(d_logits)))
+    print(f"A step takes {1e3 * one:.0f} ms: {in_torch / one:.1f} times faster than PyTorch")
+    print(f"Two threads are {one / two:.2f} times faster than one")
+
+    with Workers(1):
+        states, square = rng.standard_normal((N_NODES, WIDTH), np.float32), np.ones((1500, 1500), np.float32)
+        neighbours, gathered = graph.adjacency.indices.astype(np.intp), np.empty((4096, WIDTH), np.float32)
+        chunks = neighbours[: len(neighbours) // 4096 * 4096].reshape(-1, 4096)
+        gather = seconds(lambda: [states.take(chunk, 0, gathered, "clip") for chunk in chunks]) / chunks.size
+        aggregation = seconds(lambda: graph.mean @ states) / len(neighbours)
+        print(f"Aggregation reads rows at {gather / aggregation:.0%} of the rate of a plain gather")
+        peak = 2 * 1500**3 / seconds(lambda: square @ square)
+        per_node = ROUNDS * (weights.message.size + weights.update.size) + weights.own.size + weights.dense.size
+        print(f"The step's dense work, over its whole time, is {6 * N_NODES * per_node / one / peak:.0%} of sgemm")
+
+
+if __name__ == "__main__":
+    main()
