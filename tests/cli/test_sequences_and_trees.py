@@ -31,7 +31,8 @@ def test_a_long_table_is_learned_and_its_columns_remembered(run):
     assert run("sequences evaluate old.csv --model model --json")["accuracy"] == 1
     assert run(f"sequences evaluate old.csv {flags} --folds 2 --json")["accuracy"] == 1
     assert "does not apply to trees" in run("trees predict model new.csv", status=2)
-    assert "--ends does not apply" in run("sequences predict model new.csv --ends a,b", status=2)
+    table.with_columns(kind=pl.lit("?")).write_csv("unknown.csv")
+    assert run("sequences predict model unknown.csv") == run("sequences predict model new.csv")
 
 
 def test_a_series_is_forecast_beside_its_baselines(run):
@@ -81,6 +82,61 @@ def test_a_malformed_tree_and_a_clashing_output_are_refused(run, tmp_path):
     assert "trees.nwk, line 2, position 1" in run("trees train trees.nwk --target label --save model", status=2)
     assert "overwritten" in run("trees train trees.nwk --save trees.nwk", status=2)
     assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize("verb", ["train", "predict", "evaluate"])
+@pytest.mark.parametrize("command", ["sequences", "trees"])
+def test_the_help_has_no_flag_for_links(run, command, verb):
+    text = run(f"{command} {verb} --help")
+    assert "--separator" in text
+    assert not any(word in text for word in ("--ends", "--weight", "--edge-sheet", "link"))
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("sequences train a.ts --save m --target channel_9", "no target 'channel_9'"),
+        ("sequences train a.ts --save m --ignore channel_1", "--ignore has no effect"),
+        ("sequences train a.ts --save m --per step", "--per has no effect"),
+        ("sequences train a.ts --save m --recency 0", "--recency has no effect"),
+        ("sequences train a.ts --save m --window 5", "--window has no effect"),
+        ("sequences train a.ts --save m --hidden 1000000", "at most 2,048"),
+        ("sequences evaluate a.ts --model m --ahead 3", "--ahead has no effect"),
+        ("sequences predict m a.ts --out out.json", "which format"),
+        ("trees train a.csv --save m --per node", "no target for every node"),
+        ("trees train a.csv --save m --hidden 1000000", "at most 2,048"),
+        ("trees train a.csv --save m --unfold-depth -1", "at least 0"),
+        ("trees train a.csv --save m --ignore size", "no field 'size'"),
+        ("trees train a.txt --save m --missing NA", "not read as a table"),
+        ("trees train a.csv --save m --validation a.txt", "no column or key 'label'"),
+        ("trees evaluate a.csv --score node", "--score has no effect"),
+        ("trees evaluate a.csv --model m --hidden 3", "--hidden has no effect"),
+    ],
+)
+def test_a_flag_that_cannot_be_followed_is_refused(run, tmp_path, command, message):
+    (tmp_path / "a.ts").write_text("@classLabel true a b\n@data\n1,2:a\n2,1:b\n")
+    (tmp_path / "a.csv").write_text("tree,label\nf(a),yes\ng(a),no\n")
+    (tmp_path / "a.txt").write_text("f(a)\n")
+    assert message in run(command, status=2)
+
+
+def test_small_counts_by_year_and_month_are_forecast_as_numbers(run):
+    months = np.arange(30)
+    pl.DataFrame({"year": 2020 + months // 12, "month": months % 12 + 1, "sales": months % 5}).write_csv("sales.csv")
+    assert run("sequences train sales.csv --epochs 1 --networks 1 --save model --json")["task"] == "numbers"
+    rows = run("sequences predict model sales.csv --json")["rows"]
+    assert [row["year month"] for row in rows[-2:]] == ["2022 6", "+1"]
+
+
+def test_the_labels_of_new_roots_change_no_prediction(run, tmp_path):
+    (tmp_path / "old.nwk").write_text("(A,A)x;\n(B,B)y;\n" * 10)
+    run("trees train old.nwk --target label --epochs 5 --save model")
+    texts = {"a.nwk": "(A,A);\n(B,B);", "b.nwk": "(A,A)A;\n(B,B)B;", "c.csv": 'tree\n"(A,A)A;"\n"(B,B)B;"'}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    first, *others = (run(f"trees predict model {name} --json")["rows"] for name in texts)
+    assert [row["label"] for row in first] == ["x", "y"]
+    assert others == [first, first]
 
 
 def test_japanese_vowels(run, public_data):

@@ -34,6 +34,41 @@ def test_rows_are_grouped_and_ordered(read, text):
     assert (found.targets.cells.to_list(), found.targets.offsets) == (["on", "off"], None)
 
 
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("year,month", ["2023,11", "2023,12", "2024,1"]),
+        ("Month,Year", ["Nov,2023", "December,2023", "Jan,2024"]),
+        ("month,day", ["1,30", "1,31", "2,1"]),
+        ("year,quarter", ["2023,Q3", "2023,Q4", "2024,Q1"]),
+        ("date,time", ["2024-01-01,9:30", "2024-01-01,23:00", "2024-01-02,00:15"]),
+        ("date,time", ["2024-01-01,12:30 AM", "2024-01-01,9:00 AM", "2024-01-01,12:15 PM"]),
+        ("date,hour", ["2024-01-01,9", "2024-01-01,23", "2024-01-02,0"]),
+        ("quarter", ["2023Q3", "2023-Q4", "Q1 2024"]),
+        ("week", ["2023-W9", "2023-W52", "2024-W01"]),
+    ],
+)
+def test_times_as_people_write_them(read, header, times):
+    found = read(f"{header},sales\n" + "".join(f"{times[row]},{row}.5\n" for row in (2, 0, 1)))
+    assert (found.targets.numbers.tolist(), found.columns) == ([0.5, 1.5, 2.5], ())
+    assert found.shares_a_clock or header == "month,day"
+
+
+def test_a_finer_column_that_is_not_needed_stays_an_input(read):
+    found = read("date,hour,y\n2024-01-01,9,1\n2024-01-02,8,2\n")
+    assert [column.name for column in found.columns] == ["hour"]
+
+
+def test_a_time_of_day_alone_must_not_pass_midnight(read):
+    assert read("time,y\n9:30,1\n10:00,2\n").times.tolist() == [9.5, 10]
+    with pytest.raises(InputError, match="row 3: 'time' goes back to '00:00'"):
+        read("time,y\n23:30,1\n00:00,2\n")
+
+
+def test_letters_in_the_data_are_not_taken_for_the_header(read):
+    assert read("base,exon\nT,y\nA,n\nC,n\n", target="exon").offsets.tolist() == [0, 3]
+
+
 def test_a_varying_target_belongs_to_the_steps():
     frame = pl.DataFrame({"id": [1, 1, 1, 2], "x": [0.5, 1, 2, 3], "y": [1.5, None, 2.5, 7]})
     targets = read_sequences(frame).targets
@@ -41,6 +76,10 @@ def test_a_varying_target_belongs_to_the_steps():
     np.testing.assert_array_equal(targets.numbers, [1.5, np.nan, 2.5, 7])
     with pytest.raises(InputError, match="changes within a sequence"):
         read_sequences(frame, per="sequence")
+
+
+def test_a_blank_target_is_not_replaced_by_an_input(read):
+    assert read("time,x,y\n1,1.5,\n2,2.5,\n").targets.name == "y"
 
 
 def test_a_lone_column_is_the_target(read):

@@ -101,6 +101,18 @@ def test_terms_may_end_in_a_full_stop_and_span_lines():
     assert list(map(to_term, trees)) == ["f(a,g(X))", "h", "k", "'a b'('1.5')"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Made by (a, tool)\n(a,b)f;\n# More; to come\n(c)g;\n# End",
+        '// Two trees\n{"label": "f", "children": ["a", "b"]}\n{"label": "g", "children": ["c"]}',
+        "f(a, % first\n  b). % one (of two)\ng(c).",
+    ],
+)
+def test_comments_are_not_trees(text):
+    assert list(map(to_term, parse_trees(text))) == ["f(a,b)", "g(c)"]
+
+
 def test_json_forms():
     shared = '{"nodes": [{"id": 7, "label": "x"}, {"id": "r", "label": "f", "children": [7, null, 7]}]}'
     binary = '{"name": "f", "right": {"name": "x", "v": [1, 2]}}'
@@ -113,6 +125,8 @@ def test_json_forms():
     ("text", "message"),
     [
         ("(A,B);\n((A,B),C;", r"line 2, position 1: this '\(' is never closed"),
+        ("# Note\n(A,B));", "line 2, position 6"),
+        ("#NEXUS\nbegin trees;", "NEXUS format"),
         ("(A,B));", r"line 1, position 6: this '\)' closes nothing"),
         ("(A:x,B);", "line 1, position 4: the branch length 'x'"),
         ("('A,B);", "line 1, position 2: the quote"),
@@ -150,6 +164,9 @@ def test_a_chain_100_000_deep_is_read(opening, leaf, closing, end):
         ("a.nwk", "(A,B)[&class=yes];\n(A,C);", {}, ["yes", None], "''(A,B)"),
         ("a.json", '[{"label": "f", "y": 1, "children": [{"label": "a", "y": 2}]}]', {}, ["1", "2"], "f(a)"),
         ("a.nwk", "(e\u0301,B)[&class=yes];\n(A,C)[&class=YES];", {}, ["yes", "yes"], "''(\xe9,B)"),
+        ("a.txt", "(3 (? a) (4 b))", {}, ["3", None, "4"], "''('','')"),
+        ("a.csv", "id,tree\n1,(3 (2 a) (4 b))", {"target": "label"}, ["3", "2", "4"], "''('','')"),
+        ("a.nwk", "(A,B)[&class=yes];", {"ignore": ["label"]}, ["yes"], "''('','')"),
         ("a.jsonl", '{"tree": "f(a)", "label": "yes"}', {}, ["yes"], "f(a)"),
         ("a.csv", 'Title\n\nID;Formula;Label\n1;"f(a,b)";Yes\n2;g(a);yes\n3;a;Yes\n', {}, ["Yes"] * 3, "f(a,b)"),
     ],
@@ -169,6 +186,17 @@ def test_a_table_without_its_target_keeps_the_labels_of_its_trees(tmp_path):
     assert (trees.targets, to_term(trees.structures[0])) == (None, "f(a)")
     with pytest.raises(InputError, match="has no target"):
         read_trees(tmp_path / "new.csv")
+
+
+@pytest.mark.parametrize("text", ["rule,class\nf(a),?\nb,?\n", "rule,holds\nf(a),y\nb,n\n", "rule\na\nb\n"])
+def test_every_row_of_a_table_to_predict_is_read(tmp_path, text):
+    (tmp_path / "new.csv").write_text(text)
+    assert len(read_trees(tmp_path / "new.csv", target="")) == 2
+
+
+def test_an_ignored_field_leaves_the_inputs(tmp_path):
+    (tmp_path / "a.nwk").write_text("(A:1[&host=bat],B:2)x;")
+    assert list(read_trees(tmp_path / "a.nwk", target="label", ignore=["Length"]).structures[0].fields) == ["host"]
 
 
 def test_the_sentiment_treebank(public_data):

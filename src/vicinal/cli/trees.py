@@ -8,15 +8,13 @@ from cyclopts import App, Parameter
 
 from vicinal.cli import supervised
 from vicinal.cli.console import tell
-from vicinal.cli.flags import table_keywords
-from vicinal.cli.options import TableOptions
+from vicinal.cli.flags import Repeatable, TableFlags, refuse
 from vicinal.cli.supervised import Family, Json, TrainingOptions
 from vicinal.errors import InputError
 from vicinal.files import check_outputs
 
 if TYPE_CHECKING:
     from vicinal.nn.recursive.estimators import TreeEstimator
-    from vicinal.nn.supervised import ItemEstimator
     from vicinal.structures.trees import Trees
 
 trees = App(name="trees", help="Learn from trees and acyclic graphs.")
@@ -37,10 +35,16 @@ class _Layout:
         How the trees are written. By default it is recognised.
     tree
         In a table, the column that holds the trees.
+    id
+        In a table, the column that names the trees.
+    ignore
+        Fields of the nodes to leave out, as A,B, or label for their labels.
     """
 
     format: Literal["newick", "penn", "term", "json"] | None = None
     tree: str | None = None
+    id: str | None = None
+    ignore: Repeatable = None
 
 
 @Parameter(name="*", group="Model")
@@ -63,7 +67,7 @@ class _Network:
     unfold_depth: int | None = None
 
 
-_LAYOUT, _NETWORK, _TRAINING, _TABLES = _Layout(), _Network(), TrainingOptions(), TableOptions()
+_LAYOUT, _NETWORK, _TRAINING, _TABLES = _Layout(), _Network(), TrainingOptions(), TableFlags()
 
 
 @trees.command(sort_key=0)
@@ -79,7 +83,7 @@ def train(
     layout: _Layout = _LAYOUT,
     network: _Network = _NETWORK,
     training: TrainingOptions = _TRAINING,
-    tables: TableOptions = _TABLES,
+    tables: TableFlags = _TABLES,
 ) -> None:
     """Train a model and save it.
 
@@ -98,9 +102,10 @@ def train(
     """
     check_outputs([save], [data, validation])
     items = _read(data, layout, tables, target=target, per=per)
-    assert items.targets is not None
-    per = "tree" if items.targets.offsets is None else "node"
-    held_out = None if validation is None else _read(validation, layout, tables, target=items.targets.name, per=per)
+    held_out = None
+    if validation is not None and items.targets is not None:
+        per = "tree" if items.targets.offsets is None else "node"
+        held_out = _read_like(items.label_is_target, validation, layout, tables, items.targets.name, per)
     supervised.train(_FAMILY.make(items, training, **vars(network)), items, save, as_json, held_out)
 
 
@@ -116,7 +121,7 @@ def predict(
     device: str = "cpu",
     threads: int | None = None,
     layout: _Layout = _LAYOUT,
-    tables: TableOptions = _TABLES,
+    tables: TableFlags = _TABLES,
 ) -> None:
     """Apply a saved model.
 
@@ -135,12 +140,14 @@ def predict(
     threads
         PyTorch's threads.
     """
+    from vicinal.tables.writer import check_writable
+
     check_outputs([out], [model, data])
+    check_writable(out)
     fitted = cast("TreeEstimator", _FAMILY.load(model, device, threads))
     # Labels that were hidden in training are hidden again. The model never reads any other target.
-    items = _read_for(
-        fitted, data, layout, tables, target="label" if fitted.label_is_target_ else "", target_optional=True
-    )
+    target, level = "label" if fitted.label_is_target_ else "", "tree" if fitted.per_item_ else "node"
+    items = _read(data, layout, tables, target=target, per=level, keep_inner_labels=True)
     if per is not None:
         fitted.per_item_ = per == "tree"
     supervised.predict(fitted, items, out, as_json)
@@ -155,12 +162,12 @@ def evaluate(
     target: str | None = None,
     per: Per | None = None,
     score: Per | None = None,
-    folds: int = 5,
+    folds: int | None = None,
     as_json: Json = False,
     layout: _Layout = _LAYOUT,
     network: _Network = _NETWORK,
     training: TrainingOptions = _TRAINING,
-    tables: TableOptions = _TABLES,
+    tables: TableFlags = _TABLES,
 ) -> None:
     """Cross-validate, or score a saved model.
 
@@ -177,7 +184,7 @@ def evaluate(
     score
         Score each tree at its root, or every node. By default the roots, if all have a target.
     folds
-        The number of folds.
+        The number of folds, by default 5.
     """
     import numpy as np
 
@@ -185,8 +192,11 @@ def evaluate(
         items = _read(data, layout, tables, target=target, per=per)
         estimator = _FAMILY.make(items, training, **vars(network))
     else:
-        estimator = _FAMILY.load(model, training.device, training.threads)
-        items = _read_for(estimator, data, layout, tables, target=target or estimator.target_name_)
+        fixed = {"per": per, "folds": folds, "task": training.task, "epochs": training.epochs}
+        refuse(vars(network) | fixed, "on a saved --model")
+        estimator = fitted = cast("TreeEstimator", _FAMILY.load(model, training.device, training.threads))
+        per = "tree" if fitted.per_item_ else "node"
+        items = _read_like(fitted.label_is_target_, data, layout, tables, target or fitted.target_name_, per)
     scored = None
     if items.targets and items.targets.offsets is not None:
         known = items.targets.known[items.roots]
@@ -195,17 +205,26 @@ def evaluate(
         if score == "tree" or (score is None and known.all()):
             tell("Only the roots are scored. To score every node, add --score node.")
             scored = np.isin(np.arange(items.offsets[-1]), items.roots)
-    supervised.evaluate(estimator, items, folds, as_json, scored)
+    elif score == "node":
+        refuse({"score": score}, "where only whole trees have targets")
+    supervised.evaluate(estimator, items, 5 if folds is None else folds, as_json, scored)
 
 
-def _read_for(model: "ItemEstimator[Any]", data: Path, layout: _Layout, tables: TableOptions, **more: Any) -> "Trees":
-    return _read(data, layout, tables, per="tree" if model.per_item_ else "node", **more)
+def _read_like(
+    label_is_target: bool, data: Path, layout: _Layout, tables: TableFlags, target: str, per: Per
+) -> "Trees":
+    """Read trees to be scored, with the inputs of the training data whatever their own targets are."""
+    items = _read(data, layout, tables, target=target, per=per, keep_inner_labels=True)
+    if items.label_is_target and not label_is_target:
+        raise InputError(f"{data} has no column or key {target!r} beside its trees. Add it, or name another --target.")
+    return items
 
 
-def _read(data: Path, layout: _Layout, tables: TableOptions, **more: Any) -> "Trees":
+def _read(data: Path, layout: _Layout, tables: TableFlags, **more: Any) -> "Trees":
     from vicinal.tables.trees import read_trees
 
-    items = read_trees(data, **vars(layout), **table_keywords(tables, "trees", "id"), **more)
+    keywords = tables.keywords(id=layout.id, ignore=layout.ignore)
+    items = read_trees(data, format=layout.format, tree=layout.tree, **keywords, **more)
     for note in items.notes:
         tell(note)
     return items

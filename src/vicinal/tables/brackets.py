@@ -12,7 +12,7 @@ _NEWICK = re.compile(rf"{_QUOTED}|\[[^\]]*\]|[^\s()\[\]',:;][^\n()\[\],:;]*|\S")
 _ANNOTATION = re.compile(r'([^=,:&]+)=("[^"]*"|\{[^{}]*\}|[^,:]*)')
 # Only ASCII spaces separate: the Stanford Sentiment Treebank has no-break spaces inside words.
 _PENN = re.compile(r"(?m)^#.*|[()]|[^\s()]+", re.ASCII)
-_TERM = re.compile(rf"""(?m)^[ \t]*[%#].*|{_QUOTED}|"(?:[^"\n]|"")*+"|[^\s(),;'"][^\s(),;]*|\S""")
+_TERM = re.compile(rf"""(?m)^[ \t]*[%#].*|(?<=[ \t])%[ \t].*|{_QUOTED}|"(?:[^"\n]|"")*+"|[^\s(),;'"][^\s(),;]*|\S""")
 
 
 class Parser:
@@ -106,9 +106,13 @@ def parse_newick(text: str, source: str) -> Iterator[Structure]:
     """`((A:0.1,B:0.2)C,D);`. Branch lengths go in the field `length`, and `[&key=value]` in the field `key`."""
     parser = Parser(text, source)
     node: int | None = None  # The node being described, or None where a new one is due.
-    expected = "label"
+    expected, comment_end = "label", 0
     for token in _NEWICK.finditer(text):
         word, place = token.group().strip(), token.start()
+        if word[0] == "#" and not parser.open and _starts_line(text, place):
+            comment_end = text.find("\n", place) + 1 or len(text)
+        if place < comment_end:
+            continue
         if expected == "length" and word in "(),:;":
             parser.fail(place, "a branch length must follow the ':'. Add one, or remove the ':'")
         if word in "[]":
@@ -163,7 +167,7 @@ def parse_terms(text: str, source: str) -> Iterator[Structure]:
     previous = ""  # "name", a bracket or a comma, or nothing between terms.
     for token in _TERM.finditer(text):
         word, place = token.group().strip(), token.start()
-        if word[0] in "%#" and (place == 0 or text[place - 1] == "\n"):
+        if word[0] in "%#" and (place == 0 or text[place - 1] == "\n" or word[1:2].isspace()):
             continue
         if word == "(":
             if previous != "name":

@@ -10,11 +10,10 @@ from vicinal.files import PathLike
 from vicinal.structures.items import Targets
 from vicinal.structures.sequences import Sequences
 from vicinal.tables.table import listed
-from vicinal.tables.targets import TARGET_NAMES, merged_targets
+from vicinal.tables.targets import TARGET_NAMES, UNKNOWN, merged_targets
 from vicinal.tables.text import read_text
 
 _PAIR = re.compile(r'([^\s=|;\[\]]+)=("[^"]*"|[^\s|;\]]*)')
-_BLANK = "?"
 
 Record = tuple[int, str, str]
 """The line of a header, the header, and the letters below it."""
@@ -29,7 +28,7 @@ def read_fasta(
     found = replace(Sequences.of(letters for _, _, letters in records), ids=pl.Series("id", names))
     found = replace(found, time_cells=found.time_cells.rename("position"))
     if labels is not None:
-        cells = pl.Series(list(_matched(records, path, labels, encoding))).replace(_BLANK, None)
+        cells = pl.Series(list(_matched(records, path, labels, encoding))).replace(UNKNOWN, None)
         return replace(found, targets=Targets.of(cells, target or "label", found.offsets))
     headers = [
         {"description": header[len(name) :].strip()}
@@ -89,11 +88,11 @@ def _matched(records: list[Record], path: PathLike, labels: PathLike, encoding: 
         )
     parts = []
     for record in records:
-        line, _, letters = by_name.get(_name(record), (0, "", _BLANK * len(record[2])))
+        line, _, letters = by_name.get(_name(record), (0, "", UNKNOWN * len(record[2])))
         if len(letters) != len(record[2]):
             raise InputError(
                 f"{labels}, line {line}: {_name(record)!r} has {len(letters):,} labels for {len(record[2]):,} letters. "
-                f"Give one label per letter, with {_BLANK} where it is unknown."
+                f"Give one label per letter, with {UNKNOWN} where it is unknown."
             )
         parts.append(letters)
     return "".join(parts)

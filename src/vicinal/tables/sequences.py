@@ -16,19 +16,17 @@ from vicinal.files import PathLike
 from vicinal.structures.items import Targets
 from vicinal.structures.sequences import Sequences
 from vicinal.tables.columns import as_kind, type_columns
-from vicinal.tables.dates import DATE_LIKE
 from vicinal.tables.fasta import read_fasta
 from vicinal.tables.options import ReadOptions, as_names
 from vicinal.tables.table import Source, Table, counted, listed, read_table
-from vicinal.tables.targets import TARGET_NAMES, read_targets
+from vicinal.tables.targets import TARGET_NAMES, header_hints, read_targets
 from vicinal.tables.text import text_blocks
+from vicinal.tables.times import TIME_NAMES, read_times, time_columns
 from vicinal.tables.ts_files import read_ts
 
 SequenceFormat = Literal["table", "fasta", "ts"]
 
 _ID_NAMES = ("sequence id", "series id", "seq id", "unique id", "sequence", "series", "id")
-_TIME_NAMES = ("time", "timestamp", "datetime", "date", "step", "time step", "position", "t", "ds", "period")
-_CALENDAR_NAMES = ("day", "week", "month", "quarter", "year")
 _SUFFIXES: dict[str, SequenceFormat] = {
     ".ts": "ts",
     **dict.fromkeys((".fasta", ".fa", ".faa", ".fna", ".fas"), "fasta"),
@@ -57,10 +55,12 @@ def read_sequences(
     ----------
     target : str, optional
         A column, or a key of the FASTA headers. By default one called target, label or class, or the only column.
+        With `target_optional`, the empty string means that there is none.
     per : {"sequence", "step"}, optional
         What a table's target belongs to. By default the sequence, if it varies within none.
     id, time : str, optional
         The columns that name each row's sequence and order its steps. The empty string means that there is none.
+        Several columns may make up the time, as in `"year,month"`.
     labels : path, optional
         For FASTA: a second such file with a label per letter.
     target_optional, ignore, columns, **options
@@ -75,25 +75,24 @@ def read_sequences(
     if format == "ts":
         return read_ts(source, target, reading.encoding, target_optional)
 
-    named = [name for name in (target, id, time) if name]
-    table = read_table(source, reading, expected=[*named, *_ID_NAMES, *_TIME_NAMES, *_CALENDAR_NAMES, *TARGET_NAMES])
+    hints = header_hints([target, id, *(time or "").split(",")], [*_ID_NAMES, *TIME_NAMES, *TARGET_NAMES])
+    table = read_table(source, reading, expected=hints)
     target_name = target and (table.find(target) if target_optional else table.require(target, "--target"))
     taken = [target_name, *(table.require(name, "--ignore") for name in as_names(ignore))]
     id_name = _key(table, id, "--id", _ID_NAMES, [*taken, time and table.find(time)])
-    time_name = _key(table, time, "--time", [*_TIME_NAMES, *_CALENDAR_NAMES], [*taken, id_name])
-    if time is None and time_name is None:
-        time_name = _dated_column(table, [*taken, id_name])
-    names = [name for name in table.names if name not in (*taken, id_name, time_name) and table[name].count()]
+    time_names = time_columns(table, time, id_name, taken)
+    taken += [id_name, *time_names]
+    names = [name for name in table.names if name not in taken and table[name].count()]
     if target is None:
-        target_name = names[0] if len(names) == 1 else _key(table, None, "", TARGET_NAMES, [*taken, id_name, time_name])
+        target_name = _key(table, None, "", TARGET_NAMES, taken) or (names[0] if len(names) == 1 else None)
         if target_name is None and not target_optional:
             raise InputError(f"{table.name}: name the column to learn with --target. It has {listed(names, 12)}.")
-    roles = [name for name in (target_name, id_name, time_name) if name]
+    roles = [name for name in (target_name, id_name, *time_names) if name]
     if len(set(roles)) < len(roles):
         raise InputError(f"{table.name}: the target, the id and the time must be different columns: {listed(roles)}.")
 
     kinds = {table.require(name, "--column"): as_kind(kind, name) for name, kind in (columns or {}).items()}
-    table, ids, offsets, times = _in_order(table, id_name, time_name)
+    table, ids, offsets, times = _in_order(table, id_name, time_names)
     if id is None and len(ids) == len(table) > 1:
         raise InputError(
             f"{table.name}: every value of {id_name!r} has only one row. Name the column that groups rows into "
@@ -101,22 +100,20 @@ def read_sequences(
         )
     typed = type_columns(table, [name for name in names if name != target_name], kinds)
     targets = read_targets(table, target_name) if target_name else None
-    order = f"ordered by {time_name!r}" if time_name else "in the order of the file"
+    order = f"ordered by {listed(time_names)}" if time_names else "in the order of the file"
     notes = [
         *table.remarks.notes,
         f"{table.name}: {counted(len(ids), 'sequence')}{f' named by {id_name!r}' if id_name else ''}, {order}.",
-        *(f"Left out the {column.set_aside} column {column.name!r}." for column in typed if column.set_aside),
     ]
+    steps = pl.Series("step" if id_name != "step" else "row", times.astype(int))
     return Sequences(
         ids=ids,
         offsets=offsets,
         columns=typed,
         times=times,
-        time_cells=table[time_name]
-        if time_name
-        else pl.Series("step" if id_name != "step" else "row", times.astype(int)),
+        time_cells=_joined(table, time_names) if time_names else steps,
         targets=targets and _placed(targets, offsets, per or (None if typed else "step"), table),
-        key_columns={"id": id_name or "", "time": time_name or ""},
+        key_columns={"id": id_name or "", "time": ",".join(time_names)},
         notes=tuple(notes),
     )
 
@@ -137,55 +134,33 @@ def _key(table: Table, asked: str | None, flag: str, usual: Sequence[str], taken
     return table.require(asked, flag) if asked else None
 
 
-def _dated_column(table: Table, taken: Sequence[str | None]) -> str | None:
-    tops = {name: table[name].head(50) for name in table.names if name not in taken}
-    dated = [
-        name
-        for name, top in tops.items()
-        if top.count() and top.str.contains(DATE_LIKE).all() and not top.cast(pl.Float64, strict=False).count()
-    ]
-    if len(dated) > 1:
-        raise InputError(f"{table.name} has dates in {listed(dated)}. Say which orders the steps with --time.")
-    return next(iter(dated), None)
+def _joined(table: Table, names: Sequence[str]) -> pl.Series:
+    return pl.select(pl.concat_str([table[name] for name in names], separator=" ")).to_series().rename(" ".join(names))
 
 
-def _in_order(table: Table, id_name: str | None, time_name: str | None) -> tuple[Table, pl.Series, Offsets, Doubles]:
+def _in_order(table: Table, id_name: str | None, time_names: list[str]) -> tuple[Table, pl.Series, Offsets, Doubles]:
     """The table sorted by sequence and time, and the ids, offsets and times. Sequences keep their order."""
-    for name in filter(None, (id_name, time_name)):
+    for name in filter(None, (id_name, *time_names)):
         if table[name].has_nulls():
             raise InputError(f"{table.where(table[name].is_null().arg_true()[0])}: {name!r} is empty. Fill it in.")
     cells = table[id_name] if id_name else pl.repeat("1", len(table), eager=True).rename("sequence")
     ids = cells.unique(maintain_order=True)
     owners = cells.replace_strict(ids, range(len(ids)), return_dtype=pl.Int64).to_numpy()
     offsets = np.r_[0, np.bincount(owners).cumsum()]
-    times = _times(table, time_name) if time_name else np.arange(len(table), dtype=float)
+    times = read_times(table, time_names, owners) if time_names else np.arange(len(table), dtype=float)
     order = np.lexsort((times, owners))
     table, owners, times = replace(table, cells=table.cells[order], rows=table.rows[order]), owners[order], times[order]
-    if time_name is None:
+    if not time_names:
         return table, ids, offsets, np.arange(1.0, len(table) + 1) - offsets[owners]
     repeats = np.flatnonzero((np.diff(times) == 0) & (np.diff(owners) == 0)).tolist()
     if repeats:
-        first = repeats[0]
+        first, written = repeats[0], _joined(table, time_names)
         raise InputError(
-            f"{table.name}, rows {table.rows[first]} and {table.rows[first + 1]}: one sequence has {time_name!r} "
-            f"{table[time_name][first]!r} twice ({len(repeats):,} such repeats in all). Name the column that tells "
+            f"{table.name}, rows {table.rows[first]} and {table.rows[first + 1]}: one sequence has {written.name!r} "
+            f"{written[first]!r} twice ({len(repeats):,} such repeats in all). Name the column that tells "
             "sequences apart with --id or a finer time with --time, or keep the file's order with --time ''."
         )
     return table, ids, offsets, times
-
-
-def _times(table: Table, name: str) -> Doubles:
-    values = table[name].cast(pl.Float64, strict=False)
-    if values.has_nulls():
-        values = type_columns(table, [name])[0].values
-    times = values.to_numpy() if values.dtype == pl.Float64 else np.full(len(table), np.nan)
-    if not np.isfinite(times).all():
-        position = int(np.isfinite(times).argmin())
-        raise InputError(
-            f"{table.where(position)}: cannot read {listed([table[name][position]])} in {name!r} as a number or a "
-            "date. Mend it, give its --date-format, or keep the file's order with --time ''."
-        )
-    return times
 
 
 def _placed(targets: Targets, offsets: Offsets, per: str | None, table: Table) -> Targets:

@@ -7,13 +7,20 @@ import numpy as np
 import polars as pl
 
 from vicinal.arrays import Offsets
-from vicinal.network import BLANK
+from vicinal.network import BLANK, class_key
 from vicinal.structures.items import Targets
 from vicinal.tables.columns import type_columns
-from vicinal.tables.labels import class_key, read_labels
+from vicinal.tables.labels import read_labels
 from vicinal.tables.table import Table
 
 TARGET_NAMES = ("target", "label", "class", "y")
+UNKNOWN = "?"
+"""The target that is not known, in formats that have no empty cell."""
+
+
+def header_hints(given: Iterable[str | None], usual: Iterable[str]) -> list[str]:
+    """The names by which to find a header. A usual name of one letter is left out, since data holds `y` and `T` too."""
+    return [*filter(None, given), *(name for name in usual if len(name) > 1)]
 
 
 def read_targets(table: Table, name: str) -> Targets:
@@ -28,7 +35,7 @@ def read_targets(table: Table, name: str) -> Targets:
 
 def merged_targets(values: Iterable[str | None], name: str, offsets: Offsets | None = None) -> Targets:
     """Targets in which each class takes its commonest spelling."""
-    cells = list(values)
+    cells = [None if value == UNKNOWN else value for value in values]
     spellings: dict[str, str] = {}
     usual: dict[str | None, str] = {
         cell: spellings.setdefault(class_key(cell), cell) for cell, _ in Counter(filter(None, cells)).most_common()

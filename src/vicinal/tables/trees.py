@@ -3,12 +3,11 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
 from vicinal.errors import InputError
@@ -16,9 +15,9 @@ from vicinal.structures.structure import Structure
 from vicinal.structures.trees import Trees
 from vicinal.tables.brackets import parse_newick, parse_penn, parse_terms
 from vicinal.tables.json_trees import Record, parse_json
-from vicinal.tables.options import ReadOptions
-from vicinal.tables.table import Source, counted, listed, read_table
-from vicinal.tables.targets import TARGET_NAMES, merged_targets, read_targets
+from vicinal.tables.options import ReadOptions, as_names
+from vicinal.tables.table import Source, Table, counted, listed, read_table
+from vicinal.tables.targets import TARGET_NAMES, header_hints, merged_targets, read_targets
 from vicinal.tables.text import read_text
 
 TreeFormat = Literal["newick", "penn", "term", "json"]
@@ -30,7 +29,8 @@ _PARSERS: dict[str, Callable[[str, str], Iterator[Structure]]] = {
     "term": parse_terms,
 }
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".ods", ".parquet", ".pq")
-_TREE_NAMES = ("tree", "newick", "term", "parse", "expression", "structure")
+_TREE_NAMES = ("tree", "newick", "term", "parse", "expression", "formula", "structure")
+_ID_NAMES = ("id", "tree id", "name")
 _COMMENT_LINES = re.compile(r"\s*(?:(?:[#%]|//|```).*\s*)*")
 _JSON_START = re.compile(r"[\s\[]*\{|\[\s*\]\s*$")
 _PENN_START = re.compile(r"\([\s(]*[^\s(),:;'\[]+\s+[^\s,:)]")
@@ -50,6 +50,8 @@ def read_trees(
     format: TreeFormat | None = None,
     id: str | None = None,
     tree: str | None = None,
+    ignore: Sequence[str] = (),
+    keep_inner_labels: bool | None = None,
     **options: Any,
 ) -> Trees:
     """Read a file of Newick, Penn, term or JSON trees, or a table (a path or a frame) with a tree in each row.
@@ -64,6 +66,11 @@ def read_trees(
     format : {"newick", "penn", "term", "json"}, optional
     id, tree : str, optional
         The columns of a table that name and hold the trees.
+    ignore : sequence of str
+        Fields of the nodes to leave out of the inputs, or `label`.
+    keep_inner_labels : bool, optional
+        Where the root's label is the target, whether the other labels stay. By default they do, unless they are
+        classes too. Pass True to read for a fitted model, which uses them only if it learned from them.
     target_optional, **options
         As for `read_network`.
     """
@@ -72,25 +79,47 @@ def read_trees(
     name = os.fspath(source) if is_path else "the table"
     if tree is not None or not is_path or Path(name.lower().removesuffix(".gz")).suffix in _TABLE_SUFFIXES:
         trees, beside = _from_table(source, reading, target, format, id, tree)
+    elif id is not None or reading != ReadOptions(encoding=reading.encoding):
+        raise InputError(
+            f"{name} is not read as a table, so of the flags for tables only --encoding applies. Leave out the others, "
+            "or name its column of trees with --tree."
+        )
     else:
         trees, beside = _from_text(read_text(source, reading.encoding), name, target, format)
     if target == "":
-        return replace(trees, targets=None)
-    # What stands beside the trees comes first: a column called `label` is not the label of a node.
-    if trees.targets is None and (per == "node" or beside is None or (target or "label") != "label"):
-        trees = _with_field_as_target(trees, target, per)
+        return _without(replace(trees, targets=None), as_names(ignore), name)
+    if trees.targets is not None and per == "node":
+        raise InputError(f"{name} has one {trees.targets.name!r} for each tree, so it is no target for every node.")
+    # What stands beside the trees comes first: a column called `label` that is absent is not the label of a node.
+    is_named = target is not None and (target != "label" or not target_optional)
+    if trees.targets is None and (per == "node" or beside is None or is_named):
+        trees = _with_field_as_target(trees, target, per, keep_inner_labels)
     if trees.targets is None and not target_optional:
         choices = [*(beside or ()), *trees.nodes().columns]
         raise InputError(
             f"{name} has no target{f' {target!r}' if target else ''}. Name one of {listed(choices, 12)} with --target "
             "('label' is the nodes' own labels), or put the trees in a table with a column of targets."
         )
+    return _without(trees, as_names(ignore), name)
+
+
+def _without(trees: Trees, ignored: list[str], source: str) -> Trees:
+    names = trees.nodes().columns if ignored else []
+    for asked in ignored:
+        name = _find(names, asked)
+        if name is None:
+            raise InputError(f"The nodes of {source} have no field {asked!r} (--ignore), only {listed(names, 12)}.")
+        trees = replace(trees, structures=tuple(_hidden(structure, name) for structure in trees.structures))
     return trees
 
 
 def _parsed(text: str, source: str, format: TreeFormat | None) -> Iterator[tuple[Structure, Record | None]]:
     text = unicodedata.normalize("NFC", text)
+    if text.lstrip()[:6].upper() == "#NEXUS":
+        raise InputError(f"{source} is in the NEXUS format. Export its trees as Newick.")
     format = format or _format_of(text)
+    if format != "term":  # Comments above the trees become spaces, so that lines and positions stay as they are.
+        text = _COMMENT_LINES.sub(lambda comments: re.sub(".", " ", comments.group()), text, count=1)
     if format in _PARSERS:
         yield from ((structure, None) for structure in _PARSERS[format](text, source))
     elif format == "json":
@@ -144,24 +173,20 @@ def _from_table(
     id: str | None,
     tree: str | None,
 ) -> tuple[Trees, list[str] | None]:
-    table = read_table(source, options, expected=[*filter(None, (target, id, tree)), *_TREE_NAMES, *TARGET_NAMES])
-    column = table.require(tree, "--tree") if tree else table.first_of(_TREE_NAMES)
-    if column is None:
-        bracketed = [name for name in table.names if table[name].str.contains(r"[({]").sum() > len(table) / 2]
-        if len(bracketed) != 1:
-            raise InputError(f"{table.name}: name the column of trees with --tree. It has {listed(table.names, 12)}.")
-        column = bracketed[0]
+    hints = header_hints([target, id, tree], [*_TREE_NAMES, *_ID_NAMES, *TARGET_NAMES])
+    table = read_table(source, options, expected=hints)
+    column = table.require(tree, "--tree") if tree else table.first_of(_TREE_NAMES) or _bracketed_column(table)
     cells = table[column].fill_null("")
     format = format or _format_of(max(cells, key=len))
     trees = Trees.of(_only_tree(cell, f"{table.where(row)}, cell {column!r}", format) for row, cell in enumerate(cells))
-    id_name = table.require(id, "--id") if id else table.first_of(("id", "tree id", "name"))
-    target_name = table.find(target) if target else table.first_of(TARGET_NAMES)
+    id_name = table.require(id, "--id") if id else table.first_of(_ID_NAMES)
+    target_name = table.first_of(TARGET_NAMES) if target is None else target and table.find(target)
     if target_name == column:
         raise InputError(f"{table.name}: {column!r} cannot hold both the trees and the target.")
     others = [name for name in table.names if name not in (column, id_name, target_name) and table[name].count()]
     notes = [
         *table.remarks.notes,
-        *([f"Only the trees are inputs, so {listed(others)} is not used."] if others else []),
+        *([f"Only the trees are inputs, so {listed(others)} is not used."] if others and target != "" else []),
     ]
     return replace(
         trees,
@@ -171,13 +196,21 @@ def _from_table(
     ), others
 
 
+def _bracketed_column(table: Table) -> str:
+    counts = {name: table[name].str.contains(r"[({]").sum() for name in table.names}
+    for least in len(table) / 2, 0, -1:  # A tree of one node has no brackets.
+        if len(found := [name for name, count in counts.items() if count > least]) == 1:
+            return found[0]
+    raise InputError(f"{table.name}: name the column of trees with --tree. It has {listed(table.names, 12)}.")
+
+
 def _find(names: list[str], target: str | None) -> str | None:
     by_key = {name.casefold(): name for name in names} | {name: name for name in names}
     wanted = [target, target.casefold()] if target else TARGET_NAMES
     return next((by_key[name] for name in wanted if name in by_key), None)
 
 
-def _with_field_as_target(trees: Trees, target: str | None, per: Per | None) -> Trees:
+def _with_field_as_target(trees: Trees, target: str | None, per: Per | None, keep_inner_labels: bool | None) -> Trees:
     """Move a field, or the labels, from the inputs to the targets."""
     nodes = trees.nodes()
     has_words = "word" in nodes.columns
@@ -191,18 +224,19 @@ def _with_field_as_target(trees: Trees, target: str | None, per: Per | None) -> 
     # In `(A,B)mammal;` the root's label is the target while the other labels are names, which stay inputs.
     are_names = name == "label" and not has_words and 2 * below.is_in(at_roots.implode()).sum() < len(below)
     per = per or ("tree" if are_names or below.is_empty() else "node")
-
-    def hidden(structure: Structure) -> Structure:
-        if name != "label":
-            return replace(structure, fields={key: values for key, values in structure.fields.items() if key != name})
-        stays = (np.arange(structure.n_nodes) != structure.root) & (are_names and per == "tree")
-        return replace(
-            structure, labels=tuple(x if keep else "" for x, keep in zip(structure.labels, stays, strict=True))
-        )
-
+    root_only = per == "tree" and (are_names if keep_inner_labels is None else keep_inner_labels)
     return replace(
         trees,
-        structures=tuple(map(hidden, trees.structures)),
+        structures=tuple(_hidden(structure, name, root_only) for structure in trees.structures),
         label_is_target=name == "label",
         targets=merged_targets(at_roots, name) if per == "tree" else merged_targets(nodes[name], name, trees.offsets),
     )
+
+
+def _hidden(structure: Structure, name: str, root_only: bool = False) -> Structure:
+    """Without a field, or without the labels or only the root's."""
+    if name != "label":
+        return replace(structure, fields={key: values for key, values in structure.fields.items() if key != name})
+    labels = list(structure.labels) if root_only else [""] * structure.n_nodes
+    labels[structure.root] = ""
+    return replace(structure, labels=tuple(labels))

@@ -11,7 +11,7 @@ from vicinal.files import PathLike
 from vicinal.structures.items import Targets
 from vicinal.structures.sequences import Sequences
 from vicinal.tables.table import listed
-from vicinal.tables.targets import merged_targets
+from vicinal.tables.targets import TARGET_NAMES, merged_targets
 from vicinal.tables.text import read_text
 
 _STAMPED = re.compile(r"\(([^(),]*),([^()]*)\)")
@@ -53,6 +53,11 @@ def read_ts(path: PathLike, target: str | None, encoding: str | None, target_opt
         if column.name == (target or "").casefold():
             others = tuple(other for other in found.columns if other is not column)
             return replace(found, columns=others, targets=Targets.of(column.values, column.name, found.offsets))
+    if target and target.casefold() not in TARGET_NAMES and not target_optional:
+        channels = [column.name for column in found.columns]
+        raise InputError(
+            f"{path} has no target {target!r}. Name one of {listed(channels)}, or write --target class for its labels."
+        )
     if not labels and not target_optional:
         raise InputError(f"{path} has no labels. To learn a channel, name it, as in --target channel_1.")
     if not labels:

@@ -120,10 +120,28 @@ def test_no_fold_learns_from_a_later_time():
     assert first[2] != second[2]
 
 
+def test_folds_before_the_first_rare_event_are_left_out():
+    items = series(np.array(["fine"] * 35 + ["fault", "fine"] * 13))
+    scores = backtest(SequenceClassifier(max_epochs=1, **SMALL), items, 3)
+    assert (len(scores["folds"]), scores["n_scored"]) == (1, 15)
+
+
+def test_a_class_of_only_the_latest_times_is_learned_or_named():
+    model = SequenceClassifier(max_epochs=1, **SMALL)
+    assert model.fit(series(np.array(list("ab" * 20 + "a" + "c" * 10)))).classes_.tolist() == list("abc")
+    with pytest.warns(vicinal.DataWarning, match="'c' occurs only at the latest times"):
+        model.fit(series(np.array(list("ab" * 20 + "c"))))
+
+
 def test_a_panel_on_one_clock_is_split_by_time():
     items = echo(0)
     assert SequenceClassifier().plan(items) == (0, True, False)
     assert SequenceClassifier().plan(replace(items, times=items.times + 1990)) == (0, False, True)
+
+
+@pytest.mark.parametrize(("time", "both_ways"), [("day", False), ("Position", True), ("", True)])
+def test_days_counted_from_1_are_not_read_backwards(time, both_ways):
+    assert SequenceClassifier().plan(replace(echo(0), key_columns={"id": "id", "time": time})).both_ways == both_ways
 
 
 def test_the_autoregression_finds_known_weights():

@@ -36,7 +36,10 @@ def score_steps(model: SequenceEstimator, items: Sequences) -> Scores:
 
 
 def backtest(model: SequenceEstimator, items: Sequences, n_folds: int, progress: Progress | None = None) -> Scores:
-    """Cut time into `n_folds + 1` blocks, and score each but the first with a model trained on all before it."""
+    """Cut time into `n_folds + 1` blocks, and score each but the first with a model trained on all before it.
+
+    A block is not scored if only one class has occurred before it.
+    """
     ahead = model.plan(items)[0]
     times = np.unique(items.times[known_targets(items).known & history.scorable(items, ahead)])
     # The first forecasts of a block would be made before the last targets that the model learned were known.
@@ -51,8 +54,13 @@ def backtest(model: SequenceEstimator, items: Sequences, n_folds: int, progress:
     times = np.append(times, np.inf)
     folds = []
     for fold, (start, stop) in enumerate(pairwise(edges)):
-        fitted = replace(model).fit(items.before(times[start]), progress=part(progress, "Fold", fold, n_folds))
+        past = items.before(times[start])
+        if model.task == "classes" and known_targets(past).cells.drop_nulls().n_unique() == 1:
+            continue
+        fitted = replace(model).fit(past, progress=part(progress, "Fold", fold, n_folds))
         folds.append(score_steps(fitted, replace(items.before(times[stop]), scored_from=times[start + gap])))
+    if not folds:
+        raise InputError("Only one class occurs before the last fold, so no fold can be learned. Use more --folds.")
     counts = [fold.pop("n_scored") for fold in folds]
 
     def pooled(name: str) -> float:

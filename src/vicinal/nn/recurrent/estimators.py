@@ -1,5 +1,6 @@
 """Recurrent networks that learn a class or a number for each sequence or each step, or forecast one."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal, NamedTuple, Self, cast, get_args
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from vicinal.arrays import Array, Floats, Mask, Progress, Sparse
 from vicinal.encoding import ColumnEncoder
-from vicinal.errors import InputError
+from vicinal.errors import DataWarning, InputError
 from vicinal.network import Column
 from vicinal.nn.embedding import SparseEmbedding
 from vicinal.nn.pacing import suited
@@ -31,6 +32,7 @@ Direction = Literal["auto", "forward", "both"]
 _NETWORKS = {"lstm": LSTM, "elman": Elman, "fully-recurrent": FullyRecurrent, "memory-cell": MemoryCells}
 _ONLINE = ("truncated", "one-step", "rtrl")
 _SAVED = ("ahead", "both_ways", "key_columns", "n_networks", "autoregression", "typical_change")
+_LIMITS = {"n_hidden": 2048, "n_layers": 32, "n_networks": 100}
 _FEWEST_TO_HOLD_OUT = 10
 _MOST_DENSE_INPUTS = 200
 _MOST_STEPS_FOR_SEVERAL = 50_000
@@ -76,7 +78,9 @@ class SequenceEstimator(ItemEstimator[Sequences]):
         if targets.offsets is None:
             both_ways, in_time = True, False
         else:
-            both_ways = kinds <= {"category", "text"} and not items.shares_a_clock
+            # Later steps are known in a string of symbols, but not in a table of days or visits.
+            is_timed = items.shares_a_clock or items.key_columns.get("time", "").casefold() not in ("", "position")
+            both_ways = kinds <= {"category", "text"} and not is_timed
             in_time = items.shares_a_clock and self.direction != "both" and bool(np.ptp(items.times[targets.known]))
             in_time |= bool(ahead) or len(targets.owning(targets.known)) < _FEWEST_TO_HOLD_OUT
         both_ways &= not ahead and self.training not in _ONLINE
@@ -103,9 +107,17 @@ class SequenceEstimator(ItemEstimator[Sequences]):
         targets = known_targets(items)
         times = np.sort(items.times[targets.known & history.scorable(items, self.ahead_)])
         cut = times[min(int(len(times) * (1 - self.validation_fraction)), len(times) - 1)]
-        varies = targets.cells.filter(items.times < cut).drop_nulls().n_unique() > 1
-        if len(times) < _FEWEST_TO_HOLD_OUT or cut == times[0] or not varies:
+        past, future = (targets.cells.filter(rows).drop_nulls() for rows in (items.times < cut, items.times >= cut))
+        if len(times) < _FEWEST_TO_HOLD_OUT or cut == times[0] or past.n_unique() < 2:
             return items, None
+        if self.task == "classes" and len(new := future.filter(~future.is_in(past.implode()))):
+            if len(new) == len(future):  # Nothing would be left to stop on.
+                return items, None
+            message = (
+                f"The class {new[0]!r} occurs only at the latest times, which are held out to stop training, so it "
+                "is not learned."
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
         return items.before(cut), replace(items, scored_from=cut)
 
     def _check_parameters(self) -> None:
@@ -115,6 +127,9 @@ class SequenceEstimator(ItemEstimator[Sequences]):
         for name, least in {"n_hidden": 1, "n_layers": 1, "window": 1, "n_networks": 1, "ahead": 0}.items():
             if getattr(self, name) is not None and getattr(self, name) < least:
                 raise InputError(f"{name} must be at least {least}, not {getattr(self, name)}.")
+        for name, most in _LIMITS.items():
+            if (getattr(self, name) or 0) > most:
+                raise InputError(f"{name} must be at most {most:,}, not {getattr(self, name):,}.")
         if not (0 <= self.dropout < 1 and 0 <= self.validation_fraction <= 0.5):
             raise InputError("dropout must be at least 0 and below 1, and validation_fraction between 0 and 0.5.")
 

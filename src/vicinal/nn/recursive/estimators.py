@@ -37,6 +37,7 @@ _CELLS: dict[str, Callable[[int, int, int], RecursiveCell]] = {
     "linear": LinearCell,
 }
 _MOST_POSITIONS = 8
+_MOST_HIDDEN = 2048
 
 
 class _TreeModule(nn.Module):
@@ -72,7 +73,7 @@ class TreeEstimator(ItemEstimator[Trees]):
     learning_rate: float = 0.01
 
     def root_state(self, structure: Structure) -> Doubles:
-        """The fixed-size vector that stands for a whole structure. `structures.find_collisions` takes this method."""
+        """The fixed-size vector that stands for a whole structure. `find_collisions` takes this method."""
         self._check_fitted()
         assert isinstance(self.module_, _TreeModule)
         features = self._features(Trees.of([structure]), warn=False)
@@ -85,8 +86,10 @@ class TreeEstimator(ItemEstimator[Trees]):
     def _fit_inputs(self, items: Trees) -> None:
         if self.method not in _CELLS:
             raise InputError(f"There is no method {self.method!r}. Choose from {', '.join(_CELLS)}.")
-        if self.n_hidden < 1 or not 0 <= (self.dropout or 0) < 1:
-            raise InputError("The number of hidden units must be at least 1, and dropout at least 0 and below 1.")
+        if not 1 <= self.n_hidden <= _MOST_HIDDEN:
+            raise InputError(f"n_hidden must be at least 1 and at most {_MOST_HIDDEN:,}, not {self.n_hidden:,}.")
+        if self.unfold_depth < 0 or not 0 <= (self.dropout or 0) < 1:
+            raise InputError("unfold_depth must be at least 0, and dropout at least 0 and below 1.")
         self._n_items, self.label_is_target_ = len(items), items.label_is_target
         self.encoder_ = ColumnEncoder.fit(_columns(items.nodes()))
         degrees = np.concatenate([np.diff(structure.indptr) for structure in items.structures])
