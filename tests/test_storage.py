@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -64,3 +67,28 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_outputs_that_would_lose_something_are_refused(tmp_path, outputs, message):
     with pytest.raises(InputError, match=message):
         check_outputs([tmp_path / name for name in outputs], [tmp_path / "in.csv"])
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:secret@host/db", Path("postgresql://me:secret@host/db")])
+def test_a_url_in_place_of_a_file_is_refused_without_its_password(url):
+    for use in (vicinal.load, lambda name: check_outputs([name]), lambda name: check_outputs([], [name])):
+        with pytest.raises(InputError, match=r"URL postgresql://\.\.\. Check the order") as refusal:
+            use(url)
+        assert "secret" not in str(refusal.value)
+
+
+def test_a_file_in_the_home_folder_is_replaced_and_stays_private(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "model").touch(0o600)
+    check_outputs(["~/model"])
+    storage.write_model("~/model", "kind", {"a": 1})
+    assert storage.read_model("~/model") == ("kind", {"a": 1})
+    assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600
+
+
+def test_another_name_of_an_input_is_refused_but_the_null_device_may_repeat(tmp_path):
+    (tmp_path / "nodes.csv").touch()
+    (tmp_path / "same.csv").hardlink_to(tmp_path / "nodes.csv")
+    with pytest.raises(InputError, match="also an input"):
+        check_outputs([tmp_path / "same.csv"], [tmp_path / "nodes.csv"])
+    check_outputs([os.devnull, os.devnull])

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from safetensors.numpy import save
 
 from vicinal.arrays import Array
 from vicinal.errors import InputError
-from vicinal.files import PathLike, replacing
+from vicinal.files import PathLike, as_path, replacing
 
 FORMAT_VERSION = 1
 
@@ -43,10 +42,10 @@ def write_model(path: PathLike, kind: str, state: State) -> None:
 
 def read_model(path: PathLike) -> tuple[str, State]:
     """Return the kind of model in the file, and its state."""
-    if not Path(path).is_file():
+    if not as_path(path).is_file():
         raise InputError(f"{path}: no such file. A model file is written by --save.")
     try:
-        with safe_open(path, framework="np") as file:
+        with safe_open(as_path(path), framework="np") as file:
             header = json.loads(file.metadata()[_METADATA_KEY])
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  Not a dict.
         version = int(header["format"])
