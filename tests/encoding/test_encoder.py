@@ -106,3 +106,26 @@ def test_a_saved_encoder_finds_its_columns_by_name(tmp_path):
     np.testing.assert_array_equal(again.dense, features.dense)
     with pytest.raises(InputError, match="lacks: 'n'"):
         loaded.transform(columns[1:], n_rows=3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("trained", [[1.7e308, -1.7e308] * 10, [0, 5e-324] * 10, [0, 1e-200] * 10, [0, 1e-3] * 10])
+def test_the_largest_and_smallest_floats_give_finite_scores(trained):
+    encoder, features = encode(column("a", "number", trained))
+    later = encoder.transform([column("a", "number", [-1.7e308, 1.7e308])], n_rows=2).dense[:, 0]
+    assert np.isfinite(features.dense).all()
+    assert later[0] < 0 < later[1]
+
+
+def test_codes_are_found_after_a_spreadsheet_or_pandas_respelt_them():
+    encoder, _ = encode(column("zip", "category", ["0112", "7", "007", "0", "a1"] * 2))
+    typed = ["112", "0112.0", "7", "007", "0.0", "1120", "a01"]
+    found = encoder.transform([column("zip", "category", typed)], n_rows=len(typed)).sparse
+    assert [terms_of(encoder)[k] for k in found.indices] == ["0112", "0112", "7", "007", "0"]
+    assert found[[5, 6]].nnz == 0
+
+
+def test_a_column_of_which_the_model_knows_no_value_is_warned_of():
+    encoder, _ = encode(column("country", "category", ["FR", "DE"] * 2))
+    with pytest.warns(DataWarning, match="none of the values in 'country', such as 'France'"):
+        encoder.transform([column("country", "category", ["France", "Germany"] * 10)], n_rows=20)

@@ -21,6 +21,8 @@ from vicinal.storage import State
 # This many non-negative columns, each mostly zero, are a bag of counts and are weighted like words.
 _BAG_COLUMNS = 50
 _BAG_DENSITY = 0.25
+# A few rows may well all have new values. This many suggest that the column is now spelt another way.
+_MANY_NEW_VALUES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +123,8 @@ class ColumnEncoder:
         blocks = []
         for name, vocabulary in self.vocabularies.items():
             counts = terms.count(self._pairs(name, found[name].values), vocabulary, n_rows)
+            if vocabulary and not counts.nnz:
+                _warn_if_all_new(name, found[name].values.drop_nulls(), vocabulary)
             blocks.append(terms.tf_idf(counts, self.idf[name]) if name in self.idf else counts)
         blocks.append(terms.tf_idf(_bag([found[name] for name in self.counted], bagged, n_rows), self.bag_idf))
         if self.text_model:
@@ -156,7 +160,7 @@ class ColumnEncoder:
     def _pairs(self, name: str, values: pl.Series) -> pl.DataFrame:
         if name in self.short:
             return pl.concat([terms.words(values), terms.pieces(values)])
-        return terms.words(values) if name in self.idf else terms.levels(values)
+        return terms.words(values) if name in self.idf else terms.respelt(terms.levels(values), self.vocabularies[name])
 
     def _find(self, columns: Sequence[Column]) -> dict[str, Column]:
         by_name = {column.name.casefold(): column for column in columns} | {column.name: column for column in columns}
@@ -187,6 +191,16 @@ def _as_kind(column: Column, kind: Kind) -> pl.Series:
             stacklevel=2,
         )
     return numbers
+
+
+def _warn_if_all_new(name: str, filled: pl.Series, vocabulary: list[str]) -> None:
+    if len(filled) >= _MANY_NEW_VALUES:
+        warnings.warn(
+            f"The model knows none of the values in {name!r}, such as {filled[0][:40]!r}, so the column tells it "
+            f"nothing. It was trained on values such as {vocabulary[0][:40]!r}.",
+            DataWarning,
+            stacklevel=2,
+        )
 
 
 def _is_mostly_zero(values: pl.Series) -> bool:

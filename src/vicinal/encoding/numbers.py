@@ -11,6 +11,8 @@ from vicinal.arrays import Doubles, Floats
 # Beyond this kurtosis a few rows would hold most of a column's variance; a normal distribution has 3.
 _HEAVY_TAILED = 10.0
 _LARGEST_SCORE = 8.0
+# Some programs write the largest float for a gap. Held to this, differences and their ratios stay finite.
+_LARGEST_VALUE, _SMALLEST_SPREAD = 1e150, 1e-150
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Scaler:
     def transform(self, values: Doubles, own: Sequence[slice]) -> Floats:
         scores = np.zeros((len(values), len(self.sources)), np.float32)
         for k, column in enumerate(values.T):
-            scaled = (column - self.centre[k]) / self.spread[k]
+            scaled = (column.clip(-_LARGEST_VALUE, _LARGEST_VALUE) - self.centre[k]) / self.spread[k]
             scaled = np.arcsinh(scaled) if self.compressed[k] else scaled
             standard = ((scaled - self.mean[k]) / self.deviation[k]).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
             scores[:, k] = np.where(np.isfinite(column), standard, 0)
@@ -53,12 +55,13 @@ class Scaler:
 def _fit_column(present: Doubles) -> tuple[float, float, bool, float, float]:
     if not len(present):
         return 0.0, 1.0, False, 0.0, 1.0
+    present = present.clip(-_LARGEST_VALUE, _LARGEST_VALUE)
     centre = float(np.median(present))
     distances = np.abs(present - centre)
-    if not distances.any():
+    if distances.max() < _SMALLEST_SPREAD:
         return centre, 1.0, False, 0.0, 1.0
     # The floor keeps the fourth powers below finite.
-    spread = max(float(np.median(distances[distances > 0])), float(distances.max()) * 1e-60)
+    spread = max(float(np.median(distances[distances > 0])), float(distances.max()) * 1e-60, _SMALLEST_SPREAD)
     scaled = (present - centre) / spread
     squares = np.square(scaled - scaled.mean())
     compressed = bool(np.square(squares).mean() > _HEAVY_TAILED * squares.mean() ** 2)

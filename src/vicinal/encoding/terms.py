@@ -48,6 +48,18 @@ def levels(category: pl.Series) -> pl.DataFrame:
     return category.str.to_lowercase().rename("term").to_frame().with_row_index("row").drop_nulls()
 
 
+def respelt(pairs: pl.DataFrame, known: list[str]) -> pl.DataFrame:
+    """With codes as `known` spells them, since spreadsheets turn `007` into `7`, and pandas `7` into `7.0`."""
+    term = pl.col("term")
+    code = term.str.extract(r"^0*(\d+?)(?:[.,]0{1,2})?$")
+    codes = pl.DataFrame({"term": known}, {"term": pl.String}).with_columns(code=code).drop_nulls()
+    if codes.is_empty():
+        return pairs
+    codes = codes.unique("code", keep="first", maintain_order=True)
+    found = code.replace_strict(codes["code"], codes["term"], default=term)
+    return pairs.with_columns(term=pl.when(term.is_in(known)).then(term).otherwise(found))
+
+
 def _exploded(cells: pl.DataFrame, pattern: str) -> pl.DataFrame:
     return cells.with_columns(pl.col("term").str.extract_all(pattern)).explode("term").drop_nulls()
 
