@@ -15,7 +15,7 @@ def scores_of(problem):
     weights = {name: views.fit(design, RECIPES[name]) for name, design in inputs.items()}
     rows = np.flatnonzero(problem.known)
     scoring = Scoring(problem.graph, views, rows, problem.fold[rows])
-    return np.array([score.values for score in scoring.scores(inputs, weights, spectral=True)])
+    return np.array([score.values for score in scoring.scores(inputs, weights, positional=True)])
 
 
 def test_flipping_held_out_labels_leaves_that_folds_scores_unchanged(planted, make_problem):
@@ -56,3 +56,22 @@ def test_a_blend_fitted_on_the_first_fold_serves_the_others(planted, make_proble
     for name, value in (("_MAX_CELLS", 1), ("_BLEND_CELLS", 1), ("_MIN_BLEND_ROWS", 200)):
         monkeypatch.setattr(spread, name, value)
     assert accuracy() == pytest.approx(in_full, abs=0.02)
+
+
+def held_out_accuracy(problem):
+    return (spread.Spread.fit(problem)[1].best.argmax(1) == problem.targets.argmax(1))[problem.known].mean()
+
+
+def test_layer_1_learns_which_classes_link_to_which(make_network, make_problem, monkeypatch):
+    monkeypatch.setattr(spread, "_MAX_POSITIONAL_NODES", 0)
+    rng = np.random.default_rng(0)
+    truth, source = np.arange(1200) % 12, rng.integers(0, 1200, 4000)
+    target = 12 * rng.integers(0, 100, 4000) + (5 * truth[source] + 1) % 12
+    assert held_out_accuracy(make_problem(make_network(truth, source, target, known=rng.random(1200) < 0.5))) > 0.9
+
+
+def test_layer_1_learns_that_a_node_prefers_a_class_unrelated_to_its_own(make_network, make_problem):
+    rng = np.random.default_rng(0)
+    truth, taste, source = np.arange(900) % 3, rng.integers(0, 3, 900), rng.integers(0, 900, 4500)
+    network = make_network(truth, source, 3 * rng.integers(0, 300, 4500) + taste[source], known=rng.random(900) < 0.5)
+    assert held_out_accuracy(make_problem(network)) > 0.9

@@ -135,6 +135,13 @@ class Graph:
         embedding *= inverse(np.linalg.norm(embedding, axis=1))[:, None]
         return embedding
 
+    @cached_property
+    def contacts(self) -> Operator:
+        """Each node's neighbours as features of unit length, outgoing and incoming apart."""
+        matrices = [relation.matrix for relation in self.relations] if len(self.relations) <= 2 else [self.adjacency]
+        parts = [rescaled(matrix, np.sqrt(inverse(matrix.power(2).sum(axis=1)))) for matrix in matrices]
+        return Operator(sp.csr_array(sp.hstack(parts, format="csr")), self.workers)
+
     def _ends(self) -> list[tuple[Array, int]]:
         """The nodes at the ends of links, each end apart if direction counts, and how often they list each link."""
         links = self._network.links

@@ -22,6 +22,7 @@ _WALK_STEPS = 10
 # More labels than this add time but no accuracy to a linear model with few weights.
 _ROWS_PER_WEIGHT = 20
 _MIN_LINEAR_ROWS = 50_000
+_MAX_AFFINITY_INPUTS, _AFFINITY_PENALTY = 256, 3.0
 
 
 class Needs(IntEnum):
@@ -62,7 +63,9 @@ RECIPES = {
     "types": Recipe(Needs.LINKS, False, 0.03, 20),
     "role": Recipe(Needs.LINKS, False, 1.0, 15),
 }
+# These have weights that belong to one network, so they are fitted again on every network that is labelled.
 _SPECTRAL = Recipe(Needs.LABELS, False, 0.1, 15)
+_CONTACTS = Recipe(Needs.LABELS, True, 1.0, 6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +147,11 @@ class Scoring:
         unsupported = 1 / (1 + self.pick(self.graph.sum @ self.views.seen))
         return np.array([np.ones_like(degree), 0.3 * degree.clip(-3, 3), unsupported - 0.4], np.float32)
 
-    def scores(self, inputs: dict[str, Design], weights: dict[str, Floats], *, spectral: bool) -> Iterator[Score]:
-        """Yield the scores one at a time, so that a large network never holds them all."""
+    def scores(self, inputs: dict[str, Design], weights: dict[str, Floats], *, positional: bool) -> Iterator[Score]:
+        """Yield the scores one at a time, so that a large network never holds them all.
+
+        The `positional` ones place a node in this very network: by its embedding, and by who its neighbours are.
+        """
         graph, views = self.graph, self.views
         yield Score(Needs.COLUMNS, views.objective.link(self.rate), usual=1.0)
         for name in weights:
@@ -159,6 +165,8 @@ class Scoring:
         yield Score(Needs.LABELS, self._relative(walked), usual=0.5)
         surprise = labels - views.seen[:, :, None] * views.rate
         del labels
+        if surprise.shape[2] <= _MAX_AFFINITY_INPUTS:
+            yield Score(Needs.LABELS, self._affinity(surprise))
         if "ridge" in weights:
             # A neighbour's fitted value remembers its label, so even the first two depend on labels being near.
             fitted = inputs["ridge"] @ weights["ridge"]
@@ -168,10 +176,26 @@ class Scoring:
             del fitted
         yield Score(Needs.LABELS, self.pick(graph.spread @ surprise))
         yield Score(Needs.LABELS, self.pick(self._walk(surprise, 0.8)))
-        if spectral:
-            embedding = Design(graph.embedding, None)
-            fitted = embedding @ views.fit(embedding, _SPECTRAL) if views.visible.any() else np.zeros_like(surprise)
-            yield Score(Needs.LABELS, self.pick(fitted))
+        if positional:
+            contacts = Design(graph.embedding[:, :0], graph.contacts)
+            for design, recipe in ((Design(graph.embedding, None), _SPECTRAL), (contacts, _CONTACTS)):
+                fitted = design @ views.fit(design, recipe) if views.visible.any() else np.zeros_like(surprise)
+                yield Score(Needs.LABELS, self.pick(fitted))
+
+    def _affinity(self, surprise: Floats) -> Floats:
+        """A ridge regression on the neighbours' labels, which learns which classes link to which."""
+        graph, visible = self.graph, self.views.visible
+        means = graph.aspects if 0 < len(graph.aspects) * surprise.shape[2] <= _MAX_AFFINITY_INPUTS else [graph.mean]
+        learned = np.flatnonzero(visible.any(axis=1))
+        learned = learned[:: len(learned) // _MIN_LINEAR_ROWS + 1]
+        parts = [(around[learned], self.pick(around)) for around in (mean @ surprise for mean in means)]
+        known, wanted = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        scores = np.empty_like(self.rate)
+        for k in range(visible.shape[1]):
+            inputs = known[:, k] * visible[learned, k, None]
+            gram = inputs.T @ inputs + _AFFINITY_PENALTY * np.eye(inputs.shape[1])
+            scores[self.folds == k] = wanted[self.folds == k] @ np.linalg.solve(gram, inputs.T @ surprise[learned, k])
+        return scores
 
     def _walk(self, values: Floats, onward: float) -> Floats:
         """Personalised PageRank of `values`, from the neighbours on."""

@@ -14,8 +14,8 @@ from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.scores import RECIPES, Needs, Score, Scoring, Views, designs
 from vicinal.collective.default.weighing import Logits, Sample, fit_level
 
-# The embedding helps small networks with many classes. On larger ones it costs more than all the other scores.
-_MAX_SPECTRAL_NODES = 100_000
+# Positional scores help small networks most. On larger ones they cost more than all the other scores.
+_MAX_POSITIONAL_NODES = 100_000
 # Folds are computed side by side as long as one array of them has no more cells than this.
 _MAX_CELLS = 40_000_000
 # Rows times outputs, beyond which a few dozen weights get no better.
@@ -30,7 +30,7 @@ class Spread:
     rate: Floats
     label_weight: float
     typical_terms: float
-    spectral: bool
+    positional: bool
     linear: dict[str, Floats]
     blends: list[Floats]
     """For each level of `Needs`, the (n_contexts, n_scores) weights."""
@@ -40,7 +40,7 @@ class Spread:
         """The layer, and the out-of-fold logits of the labelled nodes."""
         graph, n_folds = problem.graph, problem.n_folds
         typical_terms = max(graph.features.sparse.nnz / graph.n_nodes, 1.0)
-        layer = cls(problem.rate, problem.label_weight, typical_terms, graph.n_nodes <= _MAX_SPECTRAL_NODES, {}, [])
+        layer = cls(problem.rate, problem.label_weight, typical_terms, graph.n_nodes <= _MAX_POSITIONAL_NODES, {}, [])
         held_out = Logits.zeros(*problem.targets.shape)
         enough = max(_BLEND_CELLS // problem.targets.shape[1], _MIN_BLEND_ROWS)
         gathered: list[tuple[Scoring, list[Score]]] = []
@@ -62,7 +62,7 @@ class Spread:
         scoring = Scoring(graph, views, np.arange(graph.n_nodes), np.zeros(graph.n_nodes, np.intp))
         logits = Logits.zeros(*targets.shape)
         inputs = designs(graph, self.typical_terms)
-        logits.write(self.blends, scoring, scoring.scores(inputs, self.linear, spectral=self.spectral))
+        logits.write(self.blends, scoring, scoring.scores(inputs, self.linear, positional=self.positional))
         return logits
 
     def _score(
@@ -73,7 +73,7 @@ class Spread:
         fits = problem.graph.workers.map(lambda name: views.fit(inputs[name], RECIPES[name]), inputs)
         linear = dict(zip(inputs, fits, strict=True))
         scoring = Scoring(problem.graph, views, *np.nonzero(problem.known[:, None] & ~views.visible))
-        return linear, scoring, scoring.scores(inputs, linear, spectral=self.spectral)
+        return linear, scoring, scoring.scores(inputs, linear, positional=self.positional)
 
     def _fit_blends(
         self, problem: Problem, gathered: list[tuple[Scoring, list[Score]]], enough: int, out: Logits
