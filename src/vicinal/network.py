@@ -1,6 +1,7 @@
 """A network in memory: ids, typed columns, links and labels. No input or output happens here."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from types import ModuleType
@@ -10,10 +11,11 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from vicinal.arrays import Array, Floats, Indices, Mask, Sparse
+from vicinal.arrays import Array, Doubles, Floats, Indices, Mask, Sparse
 
 Kind = Literal["number", "boolean", "date", "category", "text"]
 Direction = Literal["both", "out", "in"]
+Task = Literal["classes", "labels", "numbers"]
 
 BLANK = -1
 TABLE_COLUMN = "(table)"
@@ -66,6 +68,21 @@ class Links:
         return len(self.source)
 
 
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One of several labels of each node. Its fields are those of a `Network` with a single label."""
+
+    target_name: str
+    labels: Indices
+    classes: tuple[str, ...]
+    class_values: tuple[Any, ...] | None = None
+
+    @classmethod
+    def of_list(cls, name: str, labels: Indices) -> Self:
+        """A label that lists either hold (1) or do not (0)."""
+        return cls(name, labels, (f"not {name}", name), (False, True))
+
+
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Network:
     """Nodes with their columns and labels, and the links between them."""
@@ -74,8 +91,15 @@ class Network:
     """One distinct string per node."""
     links: Links
     labels: Indices
-    """A position in `classes`, or -1 where the label is blank."""
+    """A position in `classes`, or -1 where the label is blank. With `numbers` or `targets`, 0 where none is blank."""
     classes: tuple[str, ...]
+    class_values: tuple[Any, ...] | None = None
+    """The classes as the numbers or booleans that they were given as, if they were not text."""
+    task: Task = "classes"
+    numbers: Doubles | None = None
+    """For the task `numbers`, the target, with NaN for a blank."""
+    targets: tuple[Target, ...] = ()
+    """For the task `labels`, one for each target column, or for each label that the lists hold."""
     columns: tuple[Column, ...] = ()
     matrix: "Sparse | None" = None
     """Ready-made float32 features without names, one row per node, beside or in place of `columns`."""
@@ -91,30 +115,36 @@ class Network:
     """What the reader warned of, kept for the report."""
 
     @classmethod
-    def from_networkx(cls, graph: Any, *, target: str | None = None) -> "Network":
+    def from_networkx(
+        cls, graph: Any, *, target: str | Sequence[str] | None = None, task: str | None = None
+    ) -> "Network":
         """From a NetworkX graph whose node attribute `target` holds the labels, and is absent or None for a blank.
 
         The other attributes of nodes and links are read as the columns of a table are. Ids are `str(node)`.
+        `target` and `task` are as in `read_network`.
         """
-        return _converters().from_networkx(graph, target)  # type: ignore[no-any-return]
+        return _converters().from_networkx(graph, target, task)  # type: ignore[no-any-return]
 
     @classmethod
-    def from_scipy(cls, adjacency: Any, features: Any = None, labels: Any = None) -> "Network":
+    def from_scipy(
+        cls, adjacency: Any, features: Any = None, labels: Any = None, *, task: str | None = None
+    ) -> "Network":
         """From a square matrix, sparse or dense, whose entry `[i, j]` is the weight of a link from `i` to `j`.
 
         A symmetric matrix gives undirected links. `features` has a row for each node. `labels` has an entry for each,
-        with -1, None, NaN or "" for a blank. Ids are row numbers, from 0.
+        with -1, None, NaN or "" for a blank. With `task="labels"` it has a column for each of several labels, and with
+        `task="regression"` it holds numbers, of which -1 is one. Ids are row numbers, from 0.
         """
-        return _converters().from_scipy(adjacency, features, labels)  # type: ignore[no-any-return]
+        return _converters().from_scipy(adjacency, features, labels, task)  # type: ignore[no-any-return]
 
     @classmethod
-    def from_pyg(cls, data: Any, known: Any = None) -> "Network":
+    def from_pyg(cls, data: Any, known: Any = None, *, task: str | None = None) -> "Network":
         """From a PyTorch Geometric `Data`: its `edge_index`, `edge_weight`, `edge_attr`, `x` and `y`.
 
         `known` is a mask or a list of the nodes whose label may be used, such as `data.train_mask`; by default, all.
-        Links that are all stored in both directions are undirected.
+        Links that are all stored in both directions are undirected. `y` and `task` are as in `from_scipy`.
         """
-        return _converters().from_pyg(data, known)  # type: ignore[no-any-return]
+        return _converters().from_pyg(data, known, task)  # type: ignore[no-any-return]
 
     @property
     def n_nodes(self) -> int:
@@ -137,7 +167,21 @@ class Network:
 
     def hiding(self, nodes: Mask) -> Self:
         """The same network with the labels of `nodes` blank."""
-        return replace(self, labels=np.where(nodes, np.int32(BLANK), self.labels))
+        return replace(
+            self,
+            labels=np.where(nodes, np.int32(BLANK), self.labels),
+            numbers=None if self.numbers is None else np.where(nodes, np.nan, self.numbers),
+            targets=tuple(replace(each, labels=np.where(nodes, np.int32(BLANK), each.labels)) for each in self.targets),
+        )
+
+    def with_only(self, target: Target) -> Self:
+        """The same network with a single label."""
+        return replace(self, task="classes", targets=(), **vars(target))
+
+    @property
+    def list_style(self) -> str | None:
+        """If labels came as lists in one column, what separated them, or `json` for brackets."""
+        return self.reading.get("list_style")
 
     def adjacency(self, direction: Direction = "both") -> Sparse:
         """Row `i` holds the neighbours of node `i`, each once and in order, without `i` itself.
@@ -158,11 +202,29 @@ class Network:
             matrix.data[:] = 1
         return matrix
 
+    @property
+    def target_summary(self) -> str:
+        if self.task == "labels":
+            return f"{len(self.targets):,} label{'s' * (len(self.targets) != 1)}"
+        return "numbers" if self.task == "numbers" else f"{len(self.classes):,} class{'es' * (len(self.classes) != 1)}"
+
     def __repr__(self) -> str:
         return (
             f"Network({self.n_nodes:,} nodes, {len(self.links):,} links, {len(self.columns):,} columns, "
-            f"{int(self.known.sum()):,} labels in {len(self.classes):,} classes)"
+            f"{int(self.known.sum()):,} labels in {self.target_summary})"
         )
+
+
+def class_key(label: str) -> str:
+    """What the spellings of one class share: letter case, runs of spaces and the `.0` of `1.0` do not count."""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(label.casefold().split()))
+
+
+def match_classes(names: Sequence[str], classes: Sequence[str]) -> list[int]:
+    """The position of each name among `classes`, in any spelling, or -1."""
+    exact = {name: position for position, name in enumerate(classes)}
+    alike = {class_key(name): position for name, position in exact.items()}
+    return [exact.get(name, alike.get(class_key(name), BLANK)) for name in names]
 
 
 def _converters() -> ModuleType:

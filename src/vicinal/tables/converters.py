@@ -1,5 +1,6 @@
 """Networks from the objects of NetworkX, SciPy and PyTorch Geometric. Neither graph library is imported."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,19 +8,20 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from vicinal.arrays import Array, Floats, Indices, Mask, Sparse
+from vicinal.arrays import Array, Floats, Mask, Sparse
 from vicinal.errors import InputError
-from vicinal.network import BLANK, Column, Links, Network
+from vicinal.network import BLANK, Column, Links, Network, Task
 from vicinal.tables.edges import MOST_WEIGHT
 from vicinal.tables.frames import series_of
 from vicinal.tables.graph_files import attribute_table
 from vicinal.tables.header import name_key
-from vicinal.tables.labels import read_labels
+from vicinal.tables.options import as_names
 from vicinal.tables.reader import read_network
 from vicinal.tables.table import listed, read_table
+from vicinal.tables.tasks import as_task, target_fields
 
 
-def from_networkx(graph: Any, target: str | None) -> Network:
+def from_networkx(graph: Any, target: str | Sequence[str] | None, task: str | None) -> Network:
     if not all(hasattr(graph, name) for name in ("nodes", "edges", "is_directed")):
         raise InputError(f"from_networkx needs a NetworkX graph, not a {type(graph).__name__}.")
     ids = pl.Series("id", [str(node) for node in graph.nodes], dtype=pl.String)
@@ -30,26 +32,29 @@ def from_networkx(graph: Any, target: str | None) -> Network:
     # The tables are keyed by position, so that any node is a valid id.
     positions = {node: position for position, node in enumerate(graph.nodes)}
     nodes, (key,) = attribute_table({"id": range(len(ids))}, [attributes for _, attributes in graph.nodes(data=True)])
-    if target is not None and name_key(str(target)) not in map(name_key, nodes.columns[1:]):
-        raise InputError(f"No node has the attribute {target!r}. They have {listed(nodes.columns[1:], 12) or 'none'}.")
+    for name in as_names(target):
+        if name_key(name) not in map(name_key, nodes.columns[1:]):
+            raise InputError(
+                f"No node has the attribute {name!r}. They have {listed(nodes.columns[1:], 12) or 'none'}."
+            )
     triples = list(graph.edges(data=True))
     pairs = {name: [positions[triple[n]] for triple in triples] for n, name in enumerate(("source", "target"))}
     edges, ends = attribute_table(pairs, [attributes for _, _, attributes in triples])
-    network = read_network(nodes, edges, target=target, id=key, ends=ends, directed=graph.is_directed())
+    network = read_network(nodes, edges, target=target, task=task, id=key, ends=ends, directed=graph.is_directed())
     return replace(network, ids=ids, id_name="node" if network.target_name == "id" else "id", notes=())
 
 
-def from_scipy(adjacency: Any, features: Any, labels: Any) -> Network:
+def from_scipy(adjacency: Any, features: Any, labels: Any, task: str | None) -> Network:
     matrix = _matrix(adjacency, "adjacency")
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"adjacency must be square, but its shape is {matrix.shape}.")
     entries = matrix.tocoo()
     weight = None if (entries.data == 1).all() else _weights(entries.data, "adjacency")
     links = Links(entries.row.astype(np.int32), entries.col.astype(np.int32), weight)
-    return _network(matrix.shape[0], _folded(links), features, labels, ("features", "labels"))
+    return _network(matrix.shape[0], _folded(links), features, labels, ("features", "labels"), task)
 
 
-def from_pyg(data: Any, known: Any) -> Network:
+def from_pyg(data: Any, known: Any, task: str | None) -> Network:
     if hasattr(data, "node_types") or not hasattr(data, "num_nodes") or getattr(data, "edge_index", None) is None:
         raise InputError(
             f"from_pyg needs a Data object with an edge_index, which this {type(data).__name__} is not. "
@@ -69,11 +74,19 @@ def from_pyg(data: Any, known: Any) -> Network:
         attributes = tuple(Column(column.name, "number", column) for column in series)
     links = Links(ends[0].astype(np.int32), ends[1].astype(np.int32), weight, attributes=attributes)
     hidden = None if known is None else ~_mask(known, n_nodes)
-    return _network(n_nodes, _folded(links), getattr(data, "x", None), getattr(data, "y", None), ("x", "y"), hidden)
+    return _network(
+        n_nodes, _folded(links), getattr(data, "x", None), getattr(data, "y", None), ("x", "y"), task, hidden
+    )
 
 
 def _network(
-    n_nodes: int, links: Links, features: Any, labels: Any, names: tuple[str, str], hidden: Mask | None = None
+    n_nodes: int,
+    links: Links,
+    features: Any,
+    labels: Any,
+    names: tuple[str, str],
+    task: str | None,
+    hidden: Mask | None = None,
 ) -> Network:
     """`names` are what the caller calls the features and the labels."""
     if n_nodes == 0:
@@ -81,9 +94,9 @@ def _network(
     matrix = None if features is None else _matrix(features, names[0])
     if matrix is not None and matrix.shape[0] != n_nodes:
         raise InputError(f"{names[0]} has {matrix.shape[0]:,} rows, but there are {n_nodes:,} nodes.")
-    codes, classes = _labels([None] * n_nodes if labels is None else labels, n_nodes, names[1], hidden)
+    target = _target([None] * n_nodes if labels is None else labels, n_nodes, names[1], as_task(task), hidden)
     ids = pl.Series("id", np.arange(n_nodes)).cast(pl.String)
-    return Network(ids=ids, links=links, labels=codes, classes=classes, matrix=matrix)
+    return Network(ids=ids, links=links, matrix=matrix, **target)
 
 
 def _array(values: Any) -> Array:
@@ -137,16 +150,24 @@ def _folded(links: Links) -> Links:
     return Links(links.source[keep], links.target[keep], weight, directed=False, attributes=attributes)
 
 
-def _labels(labels: Any, n_nodes: int, name: str, hidden: Mask | None) -> tuple[Indices, tuple[str, ...]]:
+def _target(labels: Any, n_nodes: int, name: str, task: Task | None, hidden: Mask | None) -> dict[str, Any]:
     values = np.array(labels, dtype=object) if isinstance(labels, list | tuple) else _array(labels)
-    if values.shape not in ((n_nodes,), (n_nodes, 1)):
-        raise InputError(f"{name} must hold one label for each of {n_nodes:,} nodes, but its shape is {values.shape}.")
-    cells = series_of(values.ravel().tolist())
-    if cells.dtype.is_numeric():
-        cells = cells.set((cells.cast(pl.Float64) == BLANK).fill_null(False), None)
-    if hidden is not None:  # Before the classes are listed, so that hidden labels leave no trace.
-        cells = cells.scatter(np.flatnonzero(hidden), None)
-    return read_labels(read_table(pl.DataFrame({"id": np.arange(n_nodes), name: cells})), name)
+    is_several = task == "labels" and values.ndim == 2 and len(values) == n_nodes and values.size > 0
+    if values.shape not in ((n_nodes,), (n_nodes, 1)) and not is_several:
+        raise InputError(
+            f"{name} must hold one label for each of {n_nodes:,} nodes, but its shape is {values.shape}. "
+            'For a column for each of several labels, add task="labels".'
+        )
+    columns, values = {}, values.reshape(n_nodes, -1)
+    for number, column in enumerate(values.T):
+        cells = series_of(column.tolist())
+        if cells.dtype.is_numeric() and task != "numbers":
+            cells = cells.set((cells.cast(pl.Float64) == BLANK).fill_null(False), None)
+        if hidden is not None:  # Before the classes are listed, so that hidden labels leave no trace.
+            cells = pl.select(pl.when(pl.Series(~hidden)).then(cells)).to_series()
+        columns[f"label_{number}" if values.shape[1] > 1 else "label"] = cells
+    table = read_table(pl.DataFrame({"id": np.arange(n_nodes), **columns}), lists=list(columns), name=name)
+    return target_fields(table, list(columns), task, n_nodes)
 
 
 def _mask(known: Any, n_nodes: int) -> Mask:

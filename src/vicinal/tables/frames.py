@@ -1,6 +1,7 @@
 """Data frames, Parquet files and workbooks as batches of cells."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -23,7 +24,7 @@ def library_of(frame: object) -> str:
     return next((package for package in packages if package in ("pandas", "polars", "pyarrow")), "")
 
 
-def frame_grids(source: Any, name: str) -> Iterator[Grid]:
+def frame_grids(source: Any, name: str, lists: Collection[str] = ()) -> Iterator[Grid]:
     header = None
     if library_of(source) == "pandas" and hasattr(source, "columns"):
         frame, header = _from_pandas(source)
@@ -36,7 +37,7 @@ def frame_grids(source: Any, name: str) -> Iterator[Grid]:
     else:
         raise InputError(f"{name} is a {type(source).__name__}. Give a path, or a pandas, Polars or Arrow table.")
     for start in range(0, max(frame.height, 1) if frame.width else 0, _BATCH_ROWS):
-        yield _as_grid(frame.slice(start, _BATCH_ROWS), header or frame.columns, start + 1)
+        yield _as_grid(frame.slice(start, _BATCH_ROWS), header or frame.columns, start + 1, lists)
 
 
 def _from_pandas(frame: Any) -> tuple[pl.DataFrame, list[str]]:
@@ -70,7 +71,7 @@ def series_of(objects: Sequence[Any]) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
-def parquet_grids(path: Path) -> Iterator[Grid]:
+def parquet_grids(path: Path, lists: Collection[str] = ()) -> Iterator[Grid]:
     """The rows of a Parquet file, or of every part under a folder, in the order of their names."""
     parts = [path]
     if path.is_dir():
@@ -90,7 +91,7 @@ def parquet_grids(path: Path) -> Iterator[Grid]:
         n_rows = scan.select(pl.len()).collect().item()
         for start in range(0, max(n_rows, 1), _BATCH_ROWS):
             batch = scan.slice(start, _BATCH_ROWS).collect()
-            yield _as_grid(batch, batch.columns, start + 1)
+            yield _as_grid(batch, batch.columns, start + 1, lists)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"Cannot read {path} as Parquet: {str(error).splitlines()[0]}. Export it again.") from None
 
@@ -103,19 +104,29 @@ def _partition_columns(part: Path) -> list[pl.Expr]:
     ]
 
 
-def _as_grid(frame: pl.DataFrame, header: list[str], first_row: int) -> Grid:
+def _as_grid(frame: pl.DataFrame, header: list[str], first_row: int, lists: Collection[str]) -> Grid:
+    """The list columns named in `lists` become JSON, which keeps their items apart and an empty list from a gap."""
+    kept = set(map(name_key, lists))
     columns: list[tuple[str, pl.Series]] = []
     for name, values in zip(header, frame, strict=True):
-        columns += _flattened(name, values)
+        is_kept = isinstance(values.dtype, pl.List | pl.Array) and name_key(name) in kept
+        columns += [(name, _as_json(values))] if is_kept else _flattened(name, values)
     frame = pl.DataFrame({position_name(position): values for position, (_, values) in enumerate(columns)})
     numbers = [position for position, dtype in enumerate(frame.dtypes) if dtype.is_numeric()]
     categories = [position for position, dtype in enumerate(frame.dtypes) if dtype in (pl.Categorical, pl.Enum)]
+    booleans = [position for position, dtype in enumerate(frame.dtypes) if dtype == pl.Boolean]
     # Numbers need no tidying, and wait as bytes. pandas turns whole numbers with gaps into floats, so 1.0 is spelt 1.
     frame = frame.with_columns(cs.float().fill_nan(None).cast(pl.String).str.strip_suffix(".0").cast(pl.Binary))
     frame = frame.with_columns(cs.integer().cast(pl.String).cast(pl.Binary))
     frame = frame.with_columns(tidy(frame.select((~cs.binary()).cast(pl.String)))).cast(pl.String)
     stored: dict[int, Kind] = {**dict.fromkeys(numbers, "number"), **dict.fromkeys(categories, "category")}
+    stored |= dict.fromkeys(booleans, "boolean")
     return Grid(frame, [name for name, _ in columns], first_row, stored=stored)
+
+
+def _as_json(lists: pl.Series) -> pl.Series:
+    cells = [None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in lists.to_list()]
+    return pl.Series(cells, dtype=pl.String)
 
 
 def _flattened(name: str, values: pl.Series) -> list[tuple[str, pl.Series]]:

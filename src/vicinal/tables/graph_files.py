@@ -30,7 +30,7 @@ def graph_file_parts(path: Source, request: Request) -> Parts:
     records = [_plain(graph.graph.get("node_default", {}) | record) for _, record in graph.nodes(data=True)]
     nodes, (key,) = attribute_table({"id": [str(node) for node in graph]}, records)
     columns = {name_key(column): column for column in nodes.columns}
-    required = {"--id": request.id, "--target": None if request.target_optional else request.target}
+    required = {"--id": request.id, "--target": None if request.target_optional or request.several else request.target}
     for flag, asked in required.items():
         if asked is not None and name_key(asked) not in columns:
             raise InputError(f"{name}: no node has {asked!r} ({flag}). They have {listed(nodes.columns, 12)}.")

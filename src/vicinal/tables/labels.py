@@ -9,16 +9,11 @@ import polars as pl
 
 from vicinal.arrays import Indices, Offsets
 from vicinal.errors import InputError
-from vicinal.network import BLANK, Column
+from vicinal.network import BLANK, Column, class_key
 from vicinal.tables.columns import without_missing
 from vicinal.tables.table import Table, counted, listed
 
 _MAYBE_BLANK = ("na", "n/a", "null", "?", "-", ".")
-
-
-def class_key(label: str) -> str:
-    """What the spellings of one class share: letter case, runs of spaces and the `.0` of `1.0` do not count."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(label.casefold().split()))
 
 
 def read_labels(table: Table, name: str) -> tuple[Indices, tuple[str, ...]]:

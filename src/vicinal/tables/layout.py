@@ -41,30 +41,28 @@ def find_table(name: str, names: Sequence[str]) -> str | None:
     return name if name in names else next((other for other in names if name_key(other) == name_key(name)), None)
 
 
-def split_target(entries: Sequence[Entry], request: Request, source: str) -> tuple[Entry, str | None]:
-    """The target's table, and the column's name."""
+def target_table(entries: Sequence[Entry], request: Request, source: str) -> Entry:
     by_name, target = {entry.name: entry for entry in entries}, request.target
     for name in sorted(by_name, key=lambda name: (not (target or "").startswith(name), -len(name))):
-        if column := within(name, target or ""):
-            return by_name[name], column
+        if within(name, target or ""):
+            return by_name[name]
     if trained := find_table(request.as_trained("table", ""), list(by_name)):
-        return by_name[trained], target
+        return by_name[trained]
     holders = [entry for entry in entries if not entry.holds_links]
     if holders and (target is None or len(holders) == 1):
-        return holders[0], target
+        return holders[0]
     raise InputError(
         f"{source}: --target {target!r} names no table. Write it as TABLE.COLUMN. The tables are "
         f"{listed(list(by_name), 20)}."
     )
 
 
-def in_use(
-    entries: Sequence[Entry], main: Entry, target: str | None, request: Request, remarks: Remarks
-) -> list[Entry]:
+def in_use(entries: Sequence[Entry], main: Entry, request: Request, remarks: Remarks) -> list[Entry]:
     """The target's table, then those that foreign keys connect it with, without what `request` ignores."""
     names = [entry.name for entry in entries]
     dropped = {find_table(name, names) for name in request.ignore} - {main.name}
     kept = {entry.name: entry for entry in [main, *entries] if entry.name not in dropped}
+    targets = set(map(name_key, request.possible_targets(main.name)))
 
     def is_usable(entry: Entry, reference: Reference) -> bool:
         ignored = [*entry.ignore, *filter(None, (within(entry.name, name) for name in request.ignore))]
@@ -72,7 +70,7 @@ def in_use(
             ignored += request.ignore
         ends = ((entry.name, reference.columns), (reference.table, reference.key))
         # A foreign key that holds the target would give the labels away.
-        leaks = any(table == main.name and name_key(target or "") in map(name_key, key) for table, key in ends)
+        leaks = any(table == main.name and targets & set(map(name_key, key)) for table, key in ends)
         return reference.table in kept and not leaks and not {*map(name_key, ignored)} & {*map(name_key, ends[0][1])}
 
     for name, entry in kept.items():

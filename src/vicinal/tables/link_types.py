@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from vicinal.errors import InputError
-from vicinal.network import Column, Kind, Links
+from vicinal.network import Column, Kind, Links, class_key
 from vicinal.tables.edges import Matched
-from vicinal.tables.labels import class_key
 from vicinal.tables.parts import Parts, Request, as_asked, qualified
 
 TYPE_NAMES = (":TYPE", "type", "relation", "relationship", "link_type", "edge_type", "relation_type", "rel_type")

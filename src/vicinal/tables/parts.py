@@ -18,6 +18,8 @@ class Request:
 
     options: ReadOptions
     target: str | None
+    several: Sequence[str]
+    """The targets, if they were given as a list, of which `target` is the first, or if commas may separate them."""
     target_optional: bool
     id: str | None
     ends: Sequence[str]
@@ -34,10 +36,19 @@ class Request:
     def as_trained(self, choice: str, otherwise: Any) -> Any:
         return (self.trained or {}).get(choice, otherwise)
 
-    def find_target(self, table: Table, name: str | None) -> str | None:
-        if name is None:
-            return None
-        return table.find(name) if self.target_optional else table.require(name, "--target")
+    def possible_targets(self, table_name: str = "") -> list[str]:
+        """Every name that a target column may have, without that of its table."""
+        return [within(table_name, name) or name for name in (self.target, *self.several) if name is not None]
+
+    def find_targets(self, table: Table, table_name: str = "") -> list[str]:
+        """A name that holds a comma is one column if the table has it. An absent, optional one is named as asked."""
+        names = self.possible_targets(table_name)
+        if self.several:
+            names = names[1:] if self.target in self.several or table.find(names[0]) is None else names[:1]
+        found = (
+            table.find(name) or name if self.target_optional else table.require(name, "--target") for name in names
+        )
+        return list(dict.fromkeys(found))
 
     def kinds_of(self, named: Mapping[str, str]) -> dict[str, Kind]:
         """`named` gives, for each column of a table, the name that it was asked for by."""
@@ -63,7 +74,7 @@ class Parts:
     links: dict[str, Links]
     """By the name of the relation, which links that have their own types do not use."""
     id_name: str
-    target_name: str | None
+    target_names: list[str]
     reading: dict[str, Any] = field(default_factory=dict)
 
     @property

@@ -34,17 +34,21 @@ class _EdgeTable:
 
 def plain_parts(nodes: Source, edges: Mapping[str, Source], request: Request, name: str = "") -> Parts:
     """`name` stands for frames in messages."""
-    expected = [*filter(None, [request.target, request.id]), *ID_NAMES]
+    expected = [*filter(None, [*request.possible_targets(), request.id]), *ID_NAMES]
     has_spare_index = request.id is None and _has_spare_index(nodes)
     nodes = nodes.assign(index=nodes.index) if has_spare_index else nodes
-    table = read_table(nodes, request.options, expected=expected, name=name or "the node table")
+    table = read_table(
+        nodes, request.options, expected=expected, lists=request.possible_targets(), name=name or "the node table"
+    )
 
-    target_name = request.find_target(table, request.target)
-    names = [column for column in table.names if column != target_name]
-    usual = (found for found in map(table.find, ID_NAMES) if found not in (None, target_name))
+    targets = request.find_targets(table)
+    names = [column for column in table.names if column not in targets]
+    usual = (found for found in map(table.find, ID_NAMES) if found not in (None, *targets))
     id_name = next(usual, None) if request.id is None else table.require(request.id, "--id")
-    if not names or (id_name is not None and id_name == target_name):
-        raise InputError(f"{table.name}: {target_name!r} cannot be both the target and the id. Name the id with --id.")
+    if not names or id_name in targets:
+        raise InputError(
+            f"{table.name}: {id_name or targets[0]!r} cannot be both the target and the id. Name the id with --id."
+        )
     shared = {table.find(column) for column in request.link_on}
     keys = [id_name] if id_name else possible_keys(table, [column for column in names if column not in shared] or names)
 
@@ -57,7 +61,7 @@ def plain_parts(nodes: Source, edges: Mapping[str, Source], request: Request, na
     ignored, edges_ignored = _assign(request.ignore, table, opened, "--ignore")
     asked = [column for column in request.kinds if column != TABLE_COLUMN]
     named, edges_named = _assign(asked, table, opened, None if request.target_optional else "--column")
-    parts = Parts([], {}, id_name, target_name, {"edge_tables": list(edges)} if is_several else {})
+    parts = Parts([], {}, id_name, targets, {"edge_tables": list(edges)} if is_several else {})
     index = NodeIndex(ids) if opened else None
     for edge_table, its_ignored, its_named in zip(opened, edges_ignored, edges_named, strict=True):
         assert index is not None

@@ -1,19 +1,17 @@
 """Any input as a network."""
 
+import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import numpy as np
-
 from vicinal.errors import InputError
-from vicinal.network import BLANK, Network
+from vicinal.network import Network, Task
 from vicinal.tables.columns import as_kind
 from vicinal.tables.header import name_key
 from vicinal.tables.inputs import edge_tables, input_kind, is_path, local_path, shown_name, sqlite_file
-from vicinal.tables.labels import giveaways, read_labels
 from vicinal.tables.link_types import keep_attributes_of_training, type_names
 from vicinal.tables.options import ReadOptions, as_names
 from vicinal.tables.parts import Parts, Request
@@ -21,6 +19,7 @@ from vicinal.tables.plain import plain_parts
 from vicinal.tables.shared_values import link_shared_values
 from vicinal.tables.stacking import stacked_columns, stacked_ids, stacked_links
 from vicinal.tables.table import Source, listed
+from vicinal.tables.tasks import as_task, giveaway_columns, target_fields
 
 _TOTALS = ("total", "totals", "grandtotal", "sum")
 # Loaded on use, so that two plain tables start no slower for them.
@@ -35,7 +34,8 @@ def read_network(
     nodes: Source,
     edges: Source | None = None,
     *,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
+    task: str | None = None,
     target_optional: bool = False,
     id: str | None = None,
     ends: Sequence[str] | None = None,
@@ -67,8 +67,12 @@ def read_network(
         a GraphML, GML or GEXF file, a TOML schema, an SQLite file or an SQLAlchemy URL.
     edges : path or table, or a list or dict of them, optional
         Each of several is a relation, named by its key or its file.
-    target : str, optional
+    target : str or list of str, optional
         The column of labels, as `TABLE.COLUMN` in a schema or a database. Without it every label is blank.
+        Several columns, in a list or between commas, give each node several labels.
+    task : {"classes", "labels", "regression"}, optional
+        What the target holds: one class, a list of labels, or a number. `numbers` is the same as `regression`.
+        By default classes, and a target that plainly holds something else is refused.
     target_optional : bool, default=False
         Leave every label blank if the table has no such column, instead of refusing it. The table may then lack any of
         `columns` too: that is for the saved model to judge.
@@ -106,7 +110,7 @@ def read_network(
     as_trained : mapping, optional
         The `reading_` of a fitted model, to make the same links and relations as in its training.
     """
-    trained = as_trained or {}
+    trained, chosen_task, asked = as_trained or {}, as_task(task), as_names(target)
     request = Request(
         options=ReadOptions(
             separator=separator,
@@ -117,7 +121,8 @@ def read_network(
             sheet=sheet,
             header=header,
         ),
-        target=None if target is None else str(target),
+        target=asked[0] if asked else None,
+        several=_between_commas(target) if isinstance(target, str) else asked,
         target_optional=target_optional,
         id=None if id is None else str(id),
         ends=ends.split(",") if isinstance(ends, str) else as_names(ends),
@@ -139,7 +144,13 @@ def read_network(
     parts = plain_parts(nodes, sources, request) if kind == "table" else resolve_name(_READERS[kind])(nodes, request)
     _warn_of_totals(parts)
     link_shared_values(parts, request)
-    return _network(parts, request)
+    return _network(parts, request, chosen_task)
+
+
+def _between_commas(target: str) -> list[str]:
+    """The names in `a,b`, where one that holds a comma goes in double quotes. None, if there is no comma."""
+    cells = next(csv.reader([" ".join(target.splitlines())], skipinitialspace=True)) if "," in target else []
+    return [cell.strip() for cell in cells if cell.strip()]
 
 
 def _warn_of_totals(parts: Parts) -> None:
@@ -154,33 +165,29 @@ def _warn_of_totals(parts: Parts) -> None:
             )
 
 
-def _network(parts: Parts, request: Request) -> Network:
-    rows, target_name = parts.nodes[0], parts.target_name
-    table = rows.table
-    labels, classes = read_labels(table, target_name) if target_name else (np.full(len(table), BLANK, np.int32), ())
-    if not request.target_optional and (telling := giveaways(rows.columns, labels)):
-        table.remarks.warn(
-            f"{table.name}: {listed(telling)} {'gives' if len(telling) == 1 else 'give'} the label away. If a column "
-            f"is derived from {target_name!r}, or unknown where that is blank, leave it out with --ignore."
-        )
+def _network(parts: Parts, request: Request, task: Task | None) -> Network:
+    rows, table = parts.nodes[0], parts.nodes[0].table
+    target = target_fields(table, parts.target_names, task, parts.n_nodes, request.as_trained("labels", []))
+    parts.reading |= target.pop("reading", {})
     keep_attributes_of_training(parts, request)
     links = stacked_links(parts.links, request.as_trained("relations", []))
     if links.types is not None:
         parts.reading["relations"] = type_names(links.types)
-    n_auxiliary = parts.n_nodes - len(table)
-    return Network(
+    network = Network(
         ids=stacked_ids(parts.nodes),
         links=links if parts.links else replace(links, directed=request.directed is not False),
-        labels=np.pad(labels, (0, n_auxiliary), constant_values=BLANK),
-        classes=classes,
         columns=stacked_columns(parts.nodes, request),
-        n_auxiliary=n_auxiliary,
+        n_auxiliary=parts.n_nodes - len(table),
         id_name=parts.id_name,
-        target_name=target_name or request.target or "label",
         reading=parts.reading,
-        notes=tuple(table.remarks.notes),
-        warnings=tuple(table.remarks.warnings),
+        **target,
     )
+    if not request.target_optional and (telling := giveaway_columns(rows.columns, network)):
+        table.remarks.warn(
+            f"{table.name}: {listed(telling)} {'gives' if len(telling) == 1 else 'give'} the label away. If a column "
+            f"is derived from {network.target_name!r}, or unknown where that is blank, leave it out with --ignore."
+        )
+    return replace(network, notes=tuple(table.remarks.notes), warnings=tuple(table.remarks.warnings))
 
 
 def input_files(nodes: Source, edges: Source | None = None) -> list[Path]:

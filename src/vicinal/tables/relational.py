@@ -12,7 +12,7 @@ from vicinal.network import TABLE_COLUMN, Column, Kind, Links
 from vicinal.tables.columns import type_columns, without_missing
 from vicinal.tables.edges import Matched
 from vicinal.tables.ids import ID_NAMES, UNKNOWN, NodeIndex, read_ids
-from vicinal.tables.layout import Entry, Reference, find_table, in_use, split_target
+from vicinal.tables.layout import Entry, Reference, find_table, in_use, target_table
 from vicinal.tables.link_types import LinkChoices, typed_links
 from vicinal.tables.parts import Nodes, Parts, Request, as_asked, within
 from vicinal.tables.table import Remarks, Table, counted, listed
@@ -24,13 +24,13 @@ _MOST_CODES, _ROWS_PER_CODE = 1000, 10
 def relational_parts(entries: Sequence[Entry], request: Request, source: str) -> Parts:
     """`source` names the schema or the database in messages."""
     remarks, asked_to_ignore = Remarks(), request.ignore
-    main, target = split_target(entries, request, source)
+    main = target_table(entries, request, source)
     if main.holds_links:
         raise InputError(f"{source}: {main.name!r} is a table of links, so it cannot hold the target.")
     request = replace(request, ignore=[*request.ignore, *request.as_trained("ignore", [])])
-    used = in_use(entries, main, target, request, remarks)
+    used = in_use(entries, main, request, remarks)
     used[0] = replace(used[0], key=tuple(request.id.split(",")) if request.id else main.key)
-    reader = _Reader(used, {entry.name: entry.load(remarks) for entry in used}, request, target)
+    reader = _Reader(used, {entry.name: entry.load(remarks) for entry in used}, request)
     known = [entry.name for entry in entries]
     options = {"--ignore": asked_to_ignore, "--weight": [request.weight], "--link-type": [request.link_type]}
     for flag, names in (options | {"--column": [] if request.target_optional else list(request.kinds)}).items():
@@ -41,12 +41,12 @@ def relational_parts(entries: Sequence[Entry], request: Request, source: str) ->
 
 
 class _Reader:
-    def __init__(self, entries: list[Entry], tables: dict[str, Table], request: Request, target: str | None) -> None:
+    def __init__(self, entries: list[Entry], tables: dict[str, Table], request: Request) -> None:
         self._entries, self._tables, self._request, self._main = entries, tables, request, entries[0]
         table = tables[self._main.name]
         if not len(table):
             raise InputError(f"{table.name} has no rows, so there is nothing to label.")
-        self.parts = Parts([], {}, "", request.find_target(table, target))
+        self.parts = Parts([], {}, "", request.find_targets(table, self._main.name))
         self._nodes: dict[str, Nodes] = {}
         self._keys: dict[str, list[str]] = {}
         self._indexes: dict[tuple[str, ...], tuple[NodeIndex, Indices]] = {}
@@ -91,10 +91,8 @@ class _Reader:
     def _add_nodes(self, entry: Entry) -> None:
         table = self._tables[entry.name]
         key = self._keys[entry.name] = self._columns(entry, entry.key) or self._usual_key(entry)
-        if entry is self._main and self.parts.target_name in key:
-            raise InputError(
-                f"{table.name}: the target {self.parts.target_name!r} is in the id. Name another with --id."
-            )
+        if entry is self._main and (clash := set(self.parts.target_names) & set(key)):
+            raise InputError(f"{table.name}: the target {min(clash)!r} is in the id. Name another with --id.")
         ids = pl.Series(table.rows).cast(pl.String)
         if key and len(table):
             joined = _joined(table, key)
@@ -143,8 +141,8 @@ class _Reader:
             if len(reference.columns) == 1 and reference.table not in (self._main.name, entry.name)
         ]
         skipped = self._ignored(entry) | ({*foreign, *(key if len(key) == 1 else ())} - {*codes, *kinds})
-        if entry is self._main and self.parts.target_name:
-            skipped.add(self.parts.target_name)
+        if entry is self._main:
+            skipped.update(self.parts.target_names)
         categories: dict[str, Kind] = dict.fromkeys([*codes, *self._named(entry, self._request.link_on)], "category")
         typed = type_columns(
             nodes.table, [name for name in nodes.table.names if name not in skipped], categories | kinds

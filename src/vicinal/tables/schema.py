@@ -80,11 +80,11 @@ def _entry(
     key = _split(",".join(as_names(settings.get("id"))))
     stated = {field.name: settings[field.name] for field in fields(ReadOptions) if field.name in settings}
     options, file = replace(request.options, **stated), _file(path, name, settings)
-    target = within(name, request.target or "") or request.target or ""
-    expected = [*key, *(column for reference in references for column in reference.columns), *ID_NAMES, target]
+    targets = request.possible_targets(name)
+    expected = [*key, *(column for reference in references for column in reference.columns), *ID_NAMES, *targets]
 
     def load(remarks: Remarks) -> Table:
-        batches = list(scan_table(file, options, expected=list(filter(None, expected)), remarks=remarks))
+        batches = list(scan_table(file, options, expected=list(filter(None, expected)), lists=targets, remarks=remarks))
         if not batches:
             raise InputError(f"{file} is empty. It needs at least a header.")
         return joined(batches)

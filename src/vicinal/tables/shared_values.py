@@ -16,7 +16,7 @@ def link_shared_values(parts: Parts, request: Request) -> None:
     """Add the nodes and links of `request.link_on`. Columns of one name, in different tables, share their values."""
     groups: dict[str, list[tuple[Nodes, str]]] = {}
     for nodes, column in dict.fromkeys(filter(None, (parts.locate(name, "--link-on") for name in request.link_on))):
-        if nodes is parts.nodes[0] and column == parts.target_name:
+        if nodes is parts.nodes[0] and column in parts.target_names:
             raise InputError(f"--link-on {column!r} names the target, so the links would give the labels away.")
         groups.setdefault(name_key(column), []).append((nodes, column))
     # A link to a value has no direction of its own to impose on the others.

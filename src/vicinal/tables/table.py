@@ -53,7 +53,7 @@ class Table:
     separator: str | None = None
     """None unless the source is delimited text."""
     stored: Mapping[str, Kind] = field(default_factory=dict)
-    """The columns that the format itself records as numbers or categories."""
+    """The columns that the format itself records as numbers, booleans or categories."""
     repeated: Collection[str] = ()
     """Names that the header holds more than once."""
 
@@ -124,14 +124,18 @@ def read_table(
     options: ReadOptions | None = None,
     *,
     expected: Collection[str] = (),
+    lists: Collection[str] = (),
     name: str = "the table",
     remarks: Remarks | None = None,
 ) -> Table:
     """The whole of a table that has at least one row.
 
     `expected` holds names that help to find the header below a title. `name` stands for a frame in messages.
+    List columns named in `lists` become JSON, and others become words.
     """
-    batches = list(scan_table(source, options or ReadOptions(), expected=expected, name=name, remarks=remarks))
+    batches = list(
+        scan_table(source, options or ReadOptions(), expected=expected, lists=lists, name=name, remarks=remarks)
+    )
     if not batches:
         raise InputError(f"{_name_of(source, name)} is empty. It needs a header and at least one row.")
     if not any(batches):
@@ -151,6 +155,7 @@ def scan_table(
     options: ReadOptions,
     *,
     expected: Collection[str] = (),
+    lists: Collection[str] = (),
     is_data: Callable[[Row], bool] | None = None,
     name: str = "the table",
     remarks: Remarks | None = None,
@@ -159,7 +164,7 @@ def scan_table(
     remarks = remarks or Remarks()
     name = _name_of(source, name)
     search = HeaderSearch(expected if options.header or is_data else (), is_data or (lambda row: not options.header))
-    for number, grid in enumerate(_grids(source, name, options, search, remarks.notes)):
+    for number, grid in enumerate(_grids(source, name, options, search, lists, remarks.notes)):
         if number == 0 and grid.n_skipped:
             remarks.notes.append(f"{name}: skipped {counted(grid.n_skipped, 'row')} above the table.")
         typed = [" ".join(cell.split()) for cell in grid.header or [""] * grid.cells.width]
@@ -182,16 +187,18 @@ def _name_of(source: Source, otherwise: str) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
 
 
-def _grids(source: Source, name: str, options: ReadOptions, search: HeaderSearch, notes: list[str]) -> Iterator[Grid]:
+def _grids(
+    source: Source, name: str, options: ReadOptions, search: HeaderSearch, lists: Collection[str], notes: list[str]
+) -> Iterator[Grid]:
     if not isinstance(source, str | os.PathLike):
-        return frame_grids(source, name)
+        return frame_grids(source, name, lists)
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (the method refuses a name such as ~$book.xlsx)
     start = b""
     if os.access(path, os.R_OK) and path.is_file():  # A pipe can be read only once.
         with path.open("rb") as file:
             start = file.read(4)
     if path.is_dir() or start == b"PAR1":
-        return parquet_grids(path)
+        return parquet_grids(path, lists)
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return workbook_grids(path, options.sheet, search, notes)
     return delimited_grids(path, options, search, notes)
