@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from vicinal.arrays import Array, Floats, Sparse
 from vicinal.collective.default.products import Operator, inverse, rescaled
 from vicinal.collective.default.relations import LinkReading, Relation
+from vicinal.collective.default.triangles import clustering
 from vicinal.compiled import Workers
 from vicinal.encoding import Features, terms
 from vicinal.network import Network
@@ -93,10 +94,10 @@ class Graph:
 
     @cached_property
     def structure(self) -> Floats:
-        """Standardised log degrees, of all links first and then by relation, and summaries of the links' attributes."""
+        """Standardised log degrees, of all links first and then by relation; clustering; and the links' attributes."""
         matrices = [self.adjacency, *(relation.matrix for relation in self.relations if len(self.relations) > 1)]
         logs = np.log1p(np.column_stack([np.diff(matrix.indptr) for matrix in matrices]), dtype=np.float32)
-        parts = [(logs - self.reading.degree_mean) / self.reading.degree_deviation]
+        parts = [(logs - self.reading.degree_mean) / self.reading.degree_deviation, 3 * clustering(self.adjacency) - 1]
         for ends, copies in self._ends():
             count = np.maximum(np.bincount(ends, minlength=self.n_nodes), 1)
             for column in self._attributes.T:

@@ -8,7 +8,7 @@ import numpy as np
 
 from vicinal.arrays import Array, Floats, Indices, Mask
 from vicinal.collective.default.graph import Graph
-from vicinal.collective.default.objective import Objective
+from vicinal.collective.default.objective import NUMBERS, Objective
 from vicinal.collective.default.scores import Views
 
 
@@ -74,6 +74,8 @@ class Problem:
     @cached_property
     def learnable(self) -> Mask:
         """The labelled nodes whose class the other folds have an example of. The rest say nothing about a blend."""
+        if self.objective is NUMBERS:
+            return self.known
         present = np.array([self.targets[self.fold == k].any(axis=0) for k in range(self.n_folds)])
         return np.asarray(self.known & ~self.targets[:, present.sum(axis=0) < 2].any(axis=1))
 
