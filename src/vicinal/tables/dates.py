@@ -42,15 +42,29 @@ def parse_dates(cells: pl.Series, table: Table) -> pl.Series:
         # Nobody puts the month first in 01.02.2024.
         is_dotted = distinct.filter(differ).str.contains(r"^\d+\. ?\d+\.").all()
         is_mixed = (day_first.is_null() & differ).any() and (month_first.is_null() & differ).any()
-        if differ.any() and (is_mixed or (day_first.null_count() == month_first.null_count() and not is_dotted)):
+        is_tie = differ.any() and day_first.null_count() == month_first.null_count() and not is_dotted
+        is_day_first = day_first.null_count() <= month_first.null_count()
+        if is_tie and not is_mixed and table.options.was_day_first is not None:
+            is_day_first = table.options.was_day_first
+            first = "day" if is_day_first else "month"
+            table.remarks.notes.append(f"Read {cells.name!r} with the {first} first, as in training.")
+        elif is_tie or is_mixed:
             example = distinct.filter(differ)[0]
             raise InputError(
                 f"{table.where(cells.index_of(example) or 0)}: the dates in column {cells.name!r}, such as "
                 f"{example!r}, do not show whether the day or the month comes first. "
                 "Say which with --date-format %d/%m/%Y or --date-format %m/%d/%Y."
             )
-        days = month_first if month_first.null_count() < day_first.null_count() else day_first
+        days = day_first if is_day_first else month_first
     return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
+
+
+def shows_day_first(cells: pl.Series, days: pl.Series) -> bool | None:
+    """Which order `cells` were read in to give `days`, or None if they are written in neither."""
+    parts = cells.str.extract_groups(r"^(\d\d?)\W+(\d\d?)\W+\d\d").struct.unnest().cast(pl.Int8, strict=False)
+    month = days.floor().cast(pl.Int32).cast(pl.Date).dt.month()
+    lead = int((parts["2"] == month).sum()) - int((parts["1"] == month).sum())
+    return lead > 0 if lead else None
 
 
 def _normalised(day: pl.Series) -> pl.Series:

@@ -112,6 +112,8 @@ class Matched:
     n_dropped: int = 0
     unknown: dict[str | None, None] = field(default_factory=dict)
     first_dropped: int = 0
+    weight_name: str | None = None
+    """The column that `links` took the weights from."""
 
     def add(self, batch: Table, ends: tuple[str, str], others: list[str], index: NodeIndex, allow_blank: bool) -> None:
         for name in ends:
@@ -148,8 +150,10 @@ class Matched:
                 f"The first is {listed([next(iter(self.unknown)) or ''])} in row {self.first_dropped}."
             )
 
-    def links(self, weight: str | None, directed: bool | None, kinds: Mapping[str, Kind]) -> Links:
-        """`weight` is the column that the user named, if any."""
+    def links(
+        self, weight: str | None, directed: bool | None, kinds: Mapping[str, Kind], usual: Sequence[str] = WEIGHT_NAMES
+    ) -> Links:
+        """`weight` is the column that the user named, if any. Otherwise it is looked for under the `usual` names."""
         source, target = np.concatenate(self.source), np.concatenate(self.target)
         self.source, self.target = [], []
         if not any(self.others):
@@ -158,10 +162,11 @@ class Matched:
         self.others = []
         names = list(table.names)
         weights = None
-        if (name := weight or table.first_of(WEIGHT_NAMES)) is not None and (weight or name not in kinds):
+        if (name := weight or table.first_of(usual)) is not None and (weight or name not in kinds):
             weights = _weights(table, name, is_asked_for=weight is not None)
             if weights is not None:
                 names.remove(name)
+                self.weight_name = name
         is_mutual = np.array(False)
         if (name := table.find("type")) in names and (stated := _undirected_rows(table[name])) is not None:
             names.remove(name)

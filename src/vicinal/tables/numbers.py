@@ -26,6 +26,9 @@ def parse_numbers(cells: pl.Series, table: Table) -> pl.Series:
     if is_tie and not point.equals(comma):
         position = point.ne_missing(comma).arg_true()[0]
         if may_group_by_points(table) or bare.str.contains(",", literal=True).any():
+            if mark := _mark_of_training(table):
+                table.remarks.notes.append(f"Read {cells.name!r} with the decimal mark {mark!r}, as in training.")
+                return _finite((comma if mark == "," else point) * scale)
             raise InputError(
                 f"{table.where(position)}: {cells[position]!r} in column {cells.name!r} reads one way with a decimal "
                 "point and another with a decimal comma. Say which with --decimal . or --decimal , "
@@ -34,9 +37,24 @@ def parse_numbers(cells: pl.Series, table: Table) -> pl.Series:
     return _finite((comma if comma.null_count() < point.null_count() else point) * scale)
 
 
+def decimal_mark(cells: pl.Series, values: pl.Series) -> str | None:
+    """The mark that `cells` were read with to give `values`, or None if either gives them."""
+    bare, scale = _without_decoration(cells)
+    point, comma = (int(((_read(bare, mark) * scale) == values).sum()) for mark in ".,")
+    return None if point == comma else "." if point > comma else ","
+
+
 def may_group_by_points(table: Table) -> bool:
     """Whether 1.234 might mean 1234. Spreadsheets write semicolons where the decimal mark is a comma."""
-    return table.options.decimal == "," or (table.options.decimal is None and table.separator == ";")
+    if table.options.decimal is not None:
+        return table.options.decimal == ","
+    return table.separator == ";" or _mark_of_training(table) == ","
+
+
+def _mark_of_training(table: Table) -> str | None:
+    """Another separator suggests that the file was saved in another locale."""
+    was = table.options.was_decimal
+    return was[1] if was and was[0] == table.separator else None
 
 
 def _without_decoration(cells: pl.Series) -> tuple[pl.Series, pl.Series]:

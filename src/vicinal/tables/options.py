@@ -19,6 +19,10 @@ class ReadOptions:
     date_format: str | None = None
     sheet: str | None = None
     header: bool = True
+    was_day_first: bool | None = None
+    """The order of a saved model's dates. It settles only a column that would otherwise be refused."""
+    was_decimal: Sequence[str | None] = ()
+    """Likewise, the separator of its node table and the decimal mark that went with it."""
 
     def __post_init__(self) -> None:
         if self.separator is not None:
