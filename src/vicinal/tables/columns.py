@@ -18,7 +18,7 @@ ALWAYS_MISSING = ("\\N", "#N/A", "<NA>", "NaN", "nan", "NaT")
 """What databases, spreadsheets and pandas write for a gap, and nobody for a value."""
 
 NO_VALUE = r"(?i)^(?:n/?a|n\.a\.?|nan|null|none|nil|missing|unknown|[-–—?.]+|[+-]?inf(?:inity)?|#[a-z/0]+[!?]?)$"
-_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "ja", "oui"), 1.0) | dict.fromkeys(
+BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "ja", "oui"), 1.0) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "falsch", "faux", "nein", "non"), 0.0
 )
 _KEY_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|uid|uuid|guid|index|idx|row|code|no|nr)$|^unnamed)|[a-z](?:Id|ID)$")
@@ -68,7 +68,8 @@ def type_columns(table: Table, names: Sequence[str], kinds: Mapping[str, Kind] |
             column = _inferred(cells, table) if kind is None else _read_as(kind, cells, table)
             if column.values.null_count() > cells.null_count():
                 unread.append(_unread(column, cells, table))
-        columns.append(replace(column, set_aside="") if name in kinds and column.set_aside == "id-like" else column)
+        is_wanted = name in kinds and column.set_aside in ("id-like", "constant" if table.options.for_model else None)
+        columns.append(replace(column, set_aside="") if is_wanted else column)
     for message in unread[:10]:
         table.remarks.warn(message)
     if len(unread) > 10:
@@ -140,11 +141,11 @@ def _share(flags: pl.Series) -> float:
 
 def _are_booleans(words: set[str]) -> bool:
     letters = words & set("tfyn")  # These may as well be codes.
-    return words <= _BOOLEANS.keys() and (letters == {"t", "f"} or letters <= {"y", "n"})
+    return words <= BOOLEANS.keys() and (letters == {"t", "f"} or letters <= {"y", "n"})
 
 
 def _booleans(cells: pl.Series) -> pl.Series:
-    return cells.str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Float64)
+    return cells.str.to_lowercase().replace_strict(BOOLEANS, default=None, return_dtype=pl.Float64)
 
 
 def _fits(values: pl.Series, cells: pl.Series) -> bool:

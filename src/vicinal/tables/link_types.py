@@ -9,8 +9,9 @@ import polars as pl
 
 from vicinal.errors import InputError
 from vicinal.network import Column, Kind, Links, class_key
-from vicinal.tables.edges import Matched
+from vicinal.tables.edges import WEIGHT_NAMES, Matched
 from vicinal.tables.parts import Parts, Request, as_asked, qualified
+from vicinal.tables.table import listed
 
 TYPE_NAMES = (":TYPE", "type", "relation", "relationship", "link_type", "edge_type", "relation_type", "rel_type")
 UNTYPED = "(no type)"
@@ -28,6 +29,7 @@ class LinkChoices:
     kinds: Mapping[str, Kind]
     named: Mapping[str, str]
     """The names that columns were asked for by."""
+    usual_weights: Sequence[str] = WEIGHT_NAMES
 
 
 def typed_links(
@@ -35,6 +37,7 @@ def typed_links(
 ) -> Links:
     """The links of one table. Among several tables, their types and attributes start with `relation`."""
     table = matched.others[0] if matched.others else None
+    choices = _as_trained(choices, matched, request, parts, relation)
     trained = dict(request.as_trained("type_columns", [])).get(relation)
     candidates = [choices.link_type] if choices.link_type else []
     if table is not None and not candidates:
@@ -45,16 +48,40 @@ def typed_links(
             f"The model knows the types of links from the column {trained!r}, which {relation!r} lacks. "
             "Add it, or name another with --link-type."
         )
-    links = matched.links(choices.weight, choices.directed, {**choices.kinds, **dict.fromkeys(candidates, "category")})
+    kinds: dict[str, Kind] = {**choices.kinds, **dict.fromkeys(candidates, "category")}
+    links = matched.links(choices.weight, choices.directed, kinds, choices.usual_weights)
     by_name = {column.name: column for column in links.attributes}  # Gephi's Type is no longer among them.
     found = (by_name[name] for name in candidates if name in by_name)
     column = next((c for c in found if trained or _tells_types(c, is_asked_for=bool(choices.link_type))), None)
     attributes = as_asked([other for other in links.attributes if other is not column], choices.named)
+    used = [[other.name, other.kind] for other in attributes if not other.set_aside]
+    parts.reading.setdefault("link_columns", []).append([relation, [matched.weight_name, used]])
     links = replace(links, attributes=qualified(relation, attributes) if is_one_of_several else attributes)
     if column is None:
         return links
     parts.reading.setdefault("type_columns", []).append([relation, column.name])
     return replace(links, types=_types(column.values, f"{relation}:" * is_one_of_several))
+
+
+def _as_trained(choices: LinkChoices, matched: Matched, request: Request, parts: Parts, relation: str) -> LinkChoices:
+    """With the weight and the attributes that these links had in training. Links that had no weight get none."""
+    trained = dict(request.as_trained("link_columns", [])).get(relation)
+    if trained is None or not sum(map(len, matched.source)):
+        return choices
+    (weight, kinds), table = trained, matched.others[0] if matched.others else None
+    found = {name: table.find(name) if table else None for name, _ in kinds}
+    usual = [weight, *WEIGHT_NAMES] if weight else []
+    absent = [name for name, column in found.items() if column is None]
+    if weight and not choices.weight and not (table and table.first_of(usual)):
+        absent.append(weight)
+    if absent:
+        parts.remarks.warn(f"The links in {relation!r} lack {listed(absent)}, which they had in training.")
+    return replace(
+        choices,
+        kinds={**{column: kind for name, kind in kinds if (column := found[name])}, **choices.kinds},
+        named={**{column: name for name, column in found.items() if column}, **choices.named},
+        usual_weights=usual,
+    )
 
 
 def keep_attributes_of_training(parts: Parts, request: Request) -> None:

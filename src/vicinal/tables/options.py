@@ -19,8 +19,10 @@ class ReadOptions:
     date_format: str | None = None
     sheet: str | None = None
     header: bool = True
+    for_model: bool = False
+    """Whether a saved model will use the table. It may need a column that is constant here."""
     was_day_first: bool | None = None
-    """The order of a saved model's dates. It settles only a column that would otherwise be refused."""
+    """The order of its dates in training. It settles only a column that would otherwise be refused."""
     was_decimal: Sequence[str | None] = ()
     """Likewise, the separator of its node table and the decimal mark that went with it."""
 

@@ -9,7 +9,7 @@ import polars as pl
 from vicinal.network import Column, Kind, Links
 from vicinal.tables.header import name_key, name_keys
 from vicinal.tables.options import ReadOptions
-from vicinal.tables.table import Table
+from vicinal.tables.table import Remarks, Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +75,7 @@ class Parts:
     """By the name of the relation, which links that have their own types do not use."""
     id_name: str
     target_names: list[str]
+    remarks: Remarks
     reading: dict[str, Any] = field(default_factory=dict)
 
     @property

@@ -34,7 +34,8 @@ class _EdgeTable:
 
 def plain_parts(nodes: Source, edges: Mapping[str, Source], request: Request, name: str = "") -> Parts:
     """`name` stands for frames in messages."""
-    expected = [*filter(None, [*request.possible_targets(), request.id]), *ID_NAMES]
+    id_names = [*request.as_trained("id", []), *ID_NAMES]
+    expected = [*filter(None, [*request.possible_targets(), request.id]), *id_names]
     has_spare_index = request.id is None and _has_spare_index(nodes)
     nodes = nodes.assign(index=nodes.index) if has_spare_index else nodes
     table = read_table(
@@ -43,7 +44,7 @@ def plain_parts(nodes: Source, edges: Mapping[str, Source], request: Request, na
 
     targets = request.find_targets(table)
     names = [column for column in table.names if column not in targets]
-    usual = (found for found in map(table.find, ID_NAMES) if found not in (None, *targets))
+    usual = (found for found in map(table.find, id_names) if found not in (None, *targets))
     id_name = next(usual, None) if request.id is None else table.require(request.id, "--id")
     if not names or id_name in targets:
         raise InputError(
@@ -58,16 +59,19 @@ def plain_parts(nodes: Source, edges: Mapping[str, Source], request: Request, na
     id_name = id_name or _likeliest_id(table, keys, *((opened[0].first, opened[0].ends) if opened else (None, None)))
     table, ids = read_ids(table, id_name, request.allow_blank_ids)
 
-    ignored, edges_ignored = _assign(request.ignore, table, opened, "--ignore")
+    _assign(request.ignore, table, opened, "--ignore")  # These must exist; those ignored in training need not.
+    ignored, edges_ignored = _assign([*request.ignore, *request.as_trained("ignore", [])], table, opened, None)
     asked = [column for column in request.kinds if column != TABLE_COLUMN]
     named, edges_named = _assign(asked, table, opened, None if request.target_optional else "--column")
-    parts = Parts([], {}, id_name, targets, {"edge_tables": list(edges)} if is_several else {})
+    parts = Parts([], {}, id_name, targets, table.remarks, {"edge_tables": list(edges)} if is_several else {})
+    parts.reading |= {"id": [id_name], "ignore": _full_names(ignored, opened, edges_ignored, is_several)}
     index = NodeIndex(ids) if opened else None
     for edge_table, its_ignored, its_named in zip(opened, edges_ignored, edges_named, strict=True):
         assert index is not None
         edge_table.ignored, edge_table.named = its_ignored, its_named
         matched, choices = _match(edge_table, table, id_name, names, index, request)
         relation = edge_table.name if is_several else _EDGES
+        parts.reading.setdefault("ends", []).append([relation, edge_table.ends])
         parts.links[relation] = typed_links(matched, choices, request, parts, relation, is_one_of_several=is_several)
 
     skipped = {id_name, *ignored, *(["index"] if has_spare_index else [])}
@@ -101,9 +105,11 @@ def _opened(
 ) -> Iterator[_EdgeTable]:
     """The edge tables that are not empty. Among several, a column that an option names need only be in one."""
     options, opened = replace(request.options, sheet=request.edge_sheet), []
+    trained = dict(request.as_trained("ends", []))
+    former = {name: trained.get(name if is_several else _EDGES, ()) for name in edges}
     for name, source in edges.items():
         shown = label or (f"the edge table {name!r}" if is_several else "the edge table")
-        batches = scan_edges(source, options, request.ends, nodes.cells[keys], nodes.remarks, shown)
+        batches = scan_edges(source, options, request.ends or former[name], nodes.cells[keys], nodes.remarks, shown)
         if first := next(batches, None):
             opened.append(_EdgeTable(name, first, batches))
     for flag, columns in (
@@ -116,14 +122,17 @@ def _opened(
                 opened[0].first.require(column, flag)
     for table in opened:
         has_ends = len(opened) == 1 or all(map(table.first.find, request.ends))
-        yield replace(table, ends=named_ends(table.first, request.ends if has_ends else ()))
+        ends = request.ends if has_ends else ()
+        if not ends and all(map(table.first.find, former[table.name])):
+            ends = former[table.name]
+        yield replace(table, ends=named_ends(table.first, ends))
 
 
 def _match(
     edges: _EdgeTable, nodes: Table, id_name: str, names: list[str], index: NodeIndex, request: Request
 ) -> tuple[Matched, LinkChoices]:
     first = edges.first
-    ends = edges.ends or ends_by_content(first, index)
+    ends = edges.ends = edges.ends or ends_by_content(first, index)
     weight, link_type = (name and first.find(name) for name in (request.weight, request.link_type))
     for role, name in (("weight", weight), ("type", link_type)):
         if name in ends:
@@ -168,6 +177,17 @@ def _assign(
         elif flag and not is_found and edges:
             edges[0].first.require(bare, flag)
     return of_nodes, of_edges
+
+
+def _full_names(
+    of_nodes: Iterable[str], edges: Sequence[_EdgeTable], of_edges: Sequence[Iterable[str]], is_several: bool
+) -> list[str]:
+    """What `_assign` found, under names that hold whatever the order of the columns."""
+    prefixes = (table.name if is_several else _EDGES for table in edges)
+    return [
+        *of_nodes,
+        *(f"{prefix}.{name}" for prefix, names in zip(prefixes, of_edges, strict=True) for name in names),
+    ]
 
 
 def _sample_of_ends(edges: Table, ends: Sequence[str]) -> pl.Series:

@@ -16,6 +16,7 @@ from vicinal.tables.link_types import keep_attributes_of_training, type_names
 from vicinal.tables.options import ReadOptions, as_names
 from vicinal.tables.parts import Parts, Request
 from vicinal.tables.plain import plain_parts
+from vicinal.tables.remembered import as_in_training, to_remember
 from vicinal.tables.shared_values import link_shared_values
 from vicinal.tables.stacking import stacked_columns, stacked_ids, stacked_links
 from vicinal.tables.table import Source, listed
@@ -108,7 +109,7 @@ def read_network(
     sheet, edge_sheet : str, optional
         The sheets to read, of workbooks.
     as_trained : mapping, optional
-        The `reading_` of a fitted model, to make the same links and relations as in its training.
+        The `reading_` of a fitted model, to read these tables with the options of its training.
     """
     trained, chosen_task, asked = as_trained or {}, as_task(task), as_names(target)
     request = Request(
@@ -136,6 +137,7 @@ def read_network(
         edge_sheet=edge_sheet,
         trained=as_trained,
     )
+    request = as_in_training(request)
     if len(request.ends) not in (0, 2):
         raise InputError(f"--ends takes two columns, as in --ends from,to, but was given {listed(request.ends)}.")
     kind, sources = input_kind(nodes), edge_tables(edges)
@@ -169,6 +171,7 @@ def _network(parts: Parts, request: Request, task: Task | None) -> Network:
     rows, table = parts.nodes[0], parts.nodes[0].table
     target = target_fields(table, parts.target_names, task, parts.n_nodes, request.as_trained("labels", []))
     parts.reading |= target.pop("reading", {})
+    parts.reading |= to_remember(parts, request)
     keep_attributes_of_training(parts, request)
     links = stacked_links(parts.links, request.as_trained("relations", []))
     if links.types is not None:

@@ -46,7 +46,7 @@ class _Reader:
         table = tables[self._main.name]
         if not len(table):
             raise InputError(f"{table.name} has no rows, so there is nothing to label.")
-        self.parts = Parts([], {}, "", request.find_targets(table, self._main.name))
+        self.parts = Parts([], {}, "", request.find_targets(table, self._main.name), table.remarks)
         self._nodes: dict[str, Nodes] = {}
         self._keys: dict[str, list[str]] = {}
         self._indexes: dict[tuple[str, ...], tuple[NodeIndex, Indices]] = {}

@@ -44,6 +44,7 @@ def as_in_training(request: Request) -> Request:
             options,
             **{name: trained(name, None) for name in _CELL_OPTIONS if getattr(options, name) is None},
             header=options.header and trained("header", True),
+            for_model=request.trained is not None,
             was_day_first=trained("was_day_first", None),
             was_decimal=trained("was_decimal", ()),
         ),
