@@ -176,9 +176,10 @@ def test_without_blanks_it_still_estimates_and_saves(chain, tmp_path, capsys):
     assert run("predict", tmp_path / "model", tmp_path / "n.csv", tmp_path / "e.csv") == 0
 
 
-def test_one_label_for_each_class_is_enough(chain, tmp_path):
+def test_one_label_for_each_class_is_enough(chain, tmp_path, capsys):
     assert chain("a" + "." * 9 + "b" + "." * 11) == 0
     assert text_table(tmp_path / "out.csv")["label"].to_list()[:20] == ["a"] * 10 + ["b"] * 10
+    assert "cannot be estimated" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,18 @@ def test_with_shuffled_labels_the_estimate_is_at_chance(planted):
     assert abs(np.mean(leads)) < 0.02
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_holding_out_a_group_does_not_give_its_classes_away(make_network, seed):
+    """Each component is mostly of one class, and nothing tells which. The blanks are further components."""
+    rng, site = np.random.default_rng(seed), np.arange(600) // 60
+    truth, source = np.where(rng.random(600) < 0.8, site % 3, rng.integers(0, 3, 600)), rng.integers(0, 600, 2400)
+    target, noise = 60 * site[source] + rng.integers(0, 60, 2400), {"x": rng.normal(size=600)}
+    found = fitted(make_network(truth, source, target, known=site < 6, columns=noise)).assessment_
+    assert found.scheme == "components"
+    assert found.estimate.low < 1 / 3
+    assert found.estimate.accuracy < 0.55
+
+
 @pytest.fixture(scope="module")
 def minefield(make_network):
     """A grid in which half the cells show how many of the eight around them are mines, and the label is "mine"."""

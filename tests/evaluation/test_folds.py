@@ -54,9 +54,10 @@ def test_groups_stay_whole(make_network):
     assert all(len(set(folds.fold[shop == name])) == 1 for name in shop)
 
 
-def test_only_the_latest_dates_are_judged(make_network):
+@pytest.mark.parametrize("kind", ["date", "number"])
+def test_only_the_latest_dates_are_judged(make_network, kind):
     day = np.arange(200) // 4
-    network = replace(make_network(np.arange(200) % 2), columns=(Column("day", "date", pl.Series(day, dtype=float)),))
+    network = replace(make_network(np.arange(200) % 2), columns=(Column("day", kind, pl.Series(day, dtype=float)),))
     folds = plan_folds(network, validate_by="day")
     assert np.array_equal(folds.judged, day >= 40)
     assert not folds.scored(1).any()

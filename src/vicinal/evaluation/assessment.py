@@ -72,6 +72,8 @@ class Assessment:
 
     def sentences(self) -> list[str]:
         estimate = self.estimate
+        if (estimate.low, estimate.high) == (0, 1):
+            return ["The accuracy cannot be estimated.", "No class has two labels, so none could be held out."]
         beside = [] if self.without_links is None else [f"{self.without_links:.1%} without the links"]
         lines = [
             f"Expected accuracy: {estimate.accuracy:.1%} (95% interval {estimate.low:.1%} to {estimate.high:.1%}).",
@@ -151,6 +153,8 @@ def _estimate(validation: Validation) -> Estimate:
     """The held-out accuracy, moved by as much as the blank rows' greater or lesser confidence predicts."""
     network, judged = validation.network, validation.judged
     right = (validation.predicted == network.labels)[judged].astype(float)
+    if np.bincount(network.labels[network.known]).max() < 2:
+        return Estimate(float(right.mean()), 0.0, 1.0)
     confidence = validation.confidence.astype(float)
     held, blank = confidence[judged], confidence[network.blank]
     slope = float(np.clip(np.mean((right - right.mean()) * held) / max(held.var(), 1e-9), 0, 1))

@@ -1,5 +1,6 @@
 """Folds whose held-out rows resemble the rows that are really blank."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +16,7 @@ Scheme = Literal["scattered", "regions", "components", "groups", "latest"]
 # Blank rows with under this share of the labelled neighbours that labelled rows have are not scattered among them.
 _SCATTERED = 0.7
 _LATEST_SHARE = 0.2
+_TIME_NAME = re.compile(r"(?<![a-z])(year|quarter|month|week|day|date|time|timestamp|period)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def plan_folds(
 ) -> Folds:
     """Split the labelled nodes into at most `n_folds` folds.
 
-    With `validate_by`, whole groups of that column are held out, or its latest dates. Otherwise the folds are
+    With `validate_by`, whole groups of that column are held out, or its latest dates or years. Otherwise the folds are
     scattered, connected regions or whole components: whichever leaves held-out nodes about as many labelled
     neighbours as the blank nodes have. `adjacency` saves building the network's again.
     """
@@ -129,7 +131,7 @@ def _by_column(network: Network, name: str, n_folds: int, rng: np.random.Generat
         raise InputError(
             f"Cannot validate by {column.name!r}: all the labelled rows have the same value. Choose another column."
         )
-    if column.kind != "date":
+    if column.kind != "date" and not (column.kind == "number" and _TIME_NAME.search(column.name)):
         return Folds(_whole_groups(rank, known, n_folds, rng), "groups")
     # Rows of one date stay together, and rows without a date count as the oldest.
     _, code, sizes = np.unique(-rank[known], return_inverse=True, return_counts=True)

@@ -17,7 +17,9 @@ def suspect_labels(validation: Validation) -> pl.DataFrame:
     """
     network, probabilities = validation.network, validation.probabilities
     best = probabilities.argmax(axis=1)
-    rows = np.flatnonzero(network.known & (best != network.labels))
+    # The only example of a class is always mistaken once it is hidden, which is no reason to doubt it.
+    has_peers = np.bincount(network.labels[network.known], minlength=len(network.classes))[network.labels] > 1
+    rows = np.flatnonzero(network.known & has_peers & (best != network.labels))
     given, suggested = probabilities[rows, network.labels[rows]], probabilities[rows, best[rows]]
     classes = pl.Series(network.classes, dtype=pl.String)
     return pl.DataFrame(

@@ -54,12 +54,14 @@ def fit_mixture(problem: Problem, so_far: Logits, correction: Correction) -> Mix
     ):
         scores = _scores(base[rows], output, problem.prior)
         fitted, out[rows] = cross_fit_blend(scores, targets, units, objective, _UNCHANGED, _PENALTY)
+        if fitted[1] <= 0:  # A correction that helps when reversed has only learned what the other folds lack.
+            fitted, out[rows] = _UNCHANGED, base[rows]
         weights.append(fitted)
     # Merely rescaling the logits so far is no gain of the layer's.
     rescaled = _scores(so_far.best[rows], np.zeros_like(targets), problem.prior)
     before = cross_fit_blend(rescaled, targets, units, objective, _UNCHANGED, _PENALTY)[1]
     old, new = (objective.loss(logits, targets) for logits in (before, updated.best[rows]))
-    saved = (old - new).mean() - (old - new).std() / np.sqrt(len(rows))
+    saved = (old - new).mean() - (old - new).std() / np.sqrt(len(rows)) if weights[-1][1] else 0
     return Mixture(np.array(weights), updated, float(saved / max(old.mean(), problem.negligible_loss)))
 
 

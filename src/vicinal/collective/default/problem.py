@@ -69,6 +69,13 @@ class Problem:
         sums = np.array([self.targets[column].sum(axis=0, dtype=float) for column in visible.T], np.float32)
         counts = visible.sum(axis=0).astype(np.float32)
         weight = np.asarray(self.label_weight * self.known.sum() / counts, np.float32)
+        if not self.scattered:
+            # Hiding a group shifts the mean target away from that group's, which would give its labels away. So every
+            # view keeps the overall mean, and its classes are weighted back to their overall mix.
+            totals = self.targets.sum(axis=0)
+            if self.objective is not NUMBERS:
+                weight = self.targets @ np.asarray(self.label_weight * totals / np.maximum(sums, 1), np.float32).T
+            sums, counts = np.tile(totals, (len(hidden), 1)), np.full_like(counts, self.known.sum())
         return Views(self.targets, visible, self.objective.base_rate(sums, counts[:, None]), self.objective, weight)
 
     @cached_property

@@ -80,7 +80,7 @@ class Views:
     """(n_folds, n_outputs), the mean target."""
     objective: Objective
     weight: Floats
-    """(n_folds,), what one label counts for."""
+    """(n_folds,) or (n_nodes, n_folds), what one label counts for."""
 
     @cached_property
     def seen(self) -> Floats:

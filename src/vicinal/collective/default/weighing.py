@@ -12,8 +12,9 @@ from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.scores import Needs, Score, Scoring
 
 _PENALTY = 10.0
+_PINNED = 1e6
 # Holds the final rescaling near 1 where there are few rows.
-_RESCALING_PENALTY = np.array([20.0, 20.0])
+_RESCALING_PENALTY = np.array([20.0, _PINNED])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,8 @@ def fit_level(
     usual = np.zeros((level + 1, used.sum()), np.float32)
     usual[0] = np.array([score.usual for score in kinds])[used] / scale
     penalty = np.full(usual.size, min(_PENALTY, 1 + len(sample.rows) / 20))
+    if not problem.scattered:  # The class mix of a few groups says little about that of the next.
+        penalty[:: used.sum()] = _PINNED
 
     def expand(part: Sample) -> tuple[Array, Floats]:
         part = part.take(part.reached) if level == Needs.LABELS else part
