@@ -129,3 +129,10 @@ def test_a_column_of_which_the_model_knows_no_value_is_warned_of():
     encoder, _ = encode(column("country", "category", ["FR", "DE"] * 2))
     with pytest.warns(DataWarning, match="none of the values in 'country', such as 'France'"):
         encoder.transform([column("country", "category", ["France", "Germany"] * 10)], n_rows=20)
+
+
+def test_numbers_in_other_units_are_warned_of():
+    euros = np.arange(10.0, 50.0)
+    encoder, _ = encode(column("price", "number", euros))
+    with pytest.warns(DataWarning, match="Most values of 'price' lie far outside"):
+        encoder.transform([column("price", "number", 100 * euros)], n_rows=40)

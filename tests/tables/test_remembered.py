@@ -90,3 +90,8 @@ def test_weights_and_attributes_are_those_of_training(later):
         ("weight", "number"),
         ("Paid By", "category"),
     ]
+
+
+def test_dates_that_a_spreadsheet_turned_into_numbers_are_dates_again(later):
+    network = later(["id,on,label\na,2024-01-31,x\nb,2024-01-30,y\n"], ["id,on\nc,45323\nd,45293.5\n"])
+    assert network.columns[0].values.to_list() == [FEB_1, JAN_2 + 0.5]

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from vicinal.arrays import Doubles, Floats, Indices, Sparse
 from vicinal.encoding import terms
-from vicinal.encoding.numbers import Scaler
+from vicinal.encoding.numbers import LARGEST_SCORE, Scaler
 from vicinal.encoding.sentences import TextModel
 from vicinal.errors import DataWarning, InputError
 from vicinal.network import Column, Kind
@@ -129,10 +129,10 @@ class ColumnEncoder:
         blocks.append(terms.tf_idf(_bag([found[name] for name in self.counted], bagged, n_rows), self.bag_idf))
         if self.text_model:
             blocks += self.text_model.embed([found[name].values for name in self.idf], n_jobs)
-        return Features(
-            self.scaler.transform(*_block([found[name] for name in self.scaled], plain, n_rows)),
-            sp.csr_array(sp.hstack(blocks, format="csr", dtype=np.float32)),
-        )
+        scaled = [found[name] for name in self.scaled]
+        dense = self.scaler.transform(*_block(scaled, plain, n_rows))
+        _warn_if_far_off(scaled, dense)
+        return Features(dense, sp.csr_array(sp.hstack(blocks, format="csr", dtype=np.float32)))
 
     def origins(self) -> list[tuple[str, str]]:
         """For each output column, dense ones first: the input column's name, and the word or category if any."""
@@ -201,6 +201,18 @@ def _warn_if_all_new(name: str, filled: pl.Series, vocabulary: list[str]) -> Non
             DataWarning,
             stacklevel=2,
         )
+
+
+def _warn_if_far_off(columns: Sequence[Column], scores: Floats) -> None:
+    n_far = ((scores == LARGEST_SCORE) | (scores == -LARGEST_SCORE)).sum(axis=0)
+    for column, count in zip(columns, n_far, strict=False):
+        if count >= max(_MANY_NEW_VALUES, column.values.count() / 2):
+            warnings.warn(
+                f"Most values of {column.name.strip()!r} lie far outside those that the model was trained on. "
+                "Check that they are in the same units.",
+                DataWarning,
+                stacklevel=2,
+            )
 
 
 def _is_mostly_zero(values: pl.Series) -> bool:

@@ -10,7 +10,7 @@ from vicinal.arrays import Doubles, Floats
 
 # Beyond this kurtosis a few rows would hold most of a column's variance; a normal distribution has 3.
 _HEAVY_TAILED = 10.0
-_LARGEST_SCORE = 8.0
+LARGEST_SCORE = 8.0
 # Some programs write the largest float for a gap. Held to this, differences and their ratios stay finite.
 _LARGEST_VALUE, _SMALLEST_SPREAD = 1e150, 1e-150
 
@@ -45,7 +45,7 @@ class Scaler:
         for k, column in enumerate(values.T):
             scaled = (column.clip(-_LARGEST_VALUE, _LARGEST_VALUE) - self.centre[k]) / self.spread[k]
             scaled = np.arcsinh(scaled) if self.compressed[k] else scaled
-            standard = ((scaled - self.mean[k]) / self.deviation[k]).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+            standard = ((scaled - self.mean[k]) / self.deviation[k]).clip(-LARGEST_SCORE, LARGEST_SCORE)
             scores[:, k] = np.where(np.isfinite(column), standard, 0)
         for flag, k in enumerate(self.flagged.astype(int), start=len(self.centre)):
             scores[own[k], flag] = ~np.isfinite(values[own[k], k])

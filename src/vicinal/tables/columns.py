@@ -10,7 +10,7 @@ import polars as pl
 
 from vicinal.errors import InputError
 from vicinal.network import Column, Kind
-from vicinal.tables.dates import DATE_LIKE, parse_dates
+from vicinal.tables.dates import DATE_LIKE, parse_dates, serial_dates
 from vicinal.tables.numbers import may_group_by_points, parse_numbers
 from vicinal.tables.table import Table, counted, listed
 
@@ -104,6 +104,8 @@ def _read_as(kind: Kind, cells: pl.Series, table: Table) -> Column:
         return _textual(cells, kind)
     if kind == "date":
         values = parse_dates(cells, table)
+        if values.null_count() == len(values):
+            values = serial_dates(cells, table)
     else:
         values = parse_numbers(cells, table)
         if kind == "boolean" or values.null_count() == len(values):

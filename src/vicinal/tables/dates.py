@@ -5,6 +5,7 @@ import polars as pl
 from vicinal.errors import InputError
 from vicinal.tables.table import Table
 
+_SERIAL_OF_1970 = 25_569
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 DATE_LIKE = rf"(?i)\d[-/.] ?\d\d?[-/.] ?\d|^\d{{4}}-\d\d$|\d年|(?:{_MONTHS})[a-z]*\W*\d"
 
@@ -57,6 +58,14 @@ def parse_dates(cells: pl.Series, table: Table) -> pl.Series:
             )
         days = day_first if is_day_first else month_first
     return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
+
+
+def serial_dates(cells: pl.Series, table: Table) -> pl.Series:
+    """The numbers that a spreadsheet shows for dates from 1927 to 2173, as days since 1970."""
+    serials = cells.str.extract(r"^([0-9]{5}(?:[.,][0-9]+)?)$").str.replace(",", ".", literal=True).cast(pl.Float64)
+    if serials.count():
+        table.remarks.notes.append(f"Read {cells.name!r} as a spreadsheet's serial dates, which count from 1900.")
+    return serials - _SERIAL_OF_1970
 
 
 def shows_day_first(cells: pl.Series, days: pl.Series) -> bool | None:
