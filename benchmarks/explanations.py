@@ -19,7 +19,7 @@ import vicinal
 from vicinal.datasets import load_cora
 from vicinal.evaluation.folds import plan_folds
 from vicinal.evaluation.validation import Validation
-from vicinal.explanations.trial import Trial, log_odds
+from vicinal.explanations.trial import Trial, log_odds, softmax
 from vicinal.network import Column, Links, Network
 from vicinal.report import write_report
 
@@ -86,7 +86,7 @@ def large():
     small, network = generated(5_000), generated(1_000_000)
     model = vicinal.CollectiveClassifier(n_jobs=1).fit(small)
     start = time.process_time()
-    probabilities = model._predict_blank(network, model._features(network), network.labels)
+    probabilities = softmax(model._blank_logits(network, model._features(network), network.labels)).astype(np.float32)
     print(f"one prediction of a million nodes: {time.process_time() - start:.1f} s")
     for node in (0, int(np.flatnonzero(network.blank)[1])):
         start = time.process_time()

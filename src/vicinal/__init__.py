@@ -11,13 +11,17 @@ if TYPE_CHECKING:
     from vicinal.api.explaining import explain
     from vicinal.api.models import load
     from vicinal.collective.classifier import CollectiveClassifier
+    from vicinal.collective.multilabel import MultiLabelClassifier
+    from vicinal.collective.regressor import CollectiveRegressor
     from vicinal.network import Network
     from vicinal.tables.reader import read_network
 
 __all__ = [
     "CollectiveClassifier",
+    "CollectiveRegressor",
     "DataWarning",
     "InputError",
+    "MultiLabelClassifier",
     "Network",
     "classify",
     "compare",
@@ -29,6 +33,8 @@ __all__ = [
 # Imported on first use, so that `vicinal --help` loads no numerical library.
 _HOMES = {
     "CollectiveClassifier": "collective.classifier",
+    "CollectiveRegressor": "collective.regressor",
+    "MultiLabelClassifier": "collective.multilabel",
     "Network": "network",
     "classify": "api.classifying",
     "compare": "api.comparing",

@@ -47,4 +47,4 @@ def test_a_saved_model_labels_a_single_new_node(tables, tmp_path):
     tomorrow = vicinal.read_network(
         nodes, pl.DataFrame({"source": ["new", "b"], "target": ["a", "new"]}), target="fraud"
     )
-    assert vicinal.load(tmp_path / "model").predict(tomorrow)[0] == "1"
+    assert vicinal.load(tmp_path / "model").predict(tomorrow)[0] == 1

@@ -1,6 +1,7 @@
 """The main job in one call."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,17 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
+from vicinal.api.filled import Filled
 from vicinal.api.models import make_classifier
-from vicinal.api.outcome import Outcome
+from vicinal.api.tasks import refuse_flag, train
 from vicinal.arrays import Progress
-from vicinal.collective.base import NodeClassifier
+from vicinal.collective.base import NodeClassifier, NodeModel
 from vicinal.errors import InputError
-from vicinal.evaluation import review
 from vicinal.evaluation.assessment import check_share
 from vicinal.files import PathLike, check_outputs
 from vicinal.network import Network
 from vicinal.tables.inputs import graph_format
+from vicinal.tables.lists import JSON
 from vicinal.tables.reader import input_files, read_network
 from vicinal.tables.table import Source
 from vicinal.tables.writer import check_writable, like, write_table
@@ -29,7 +31,8 @@ def classify(
     nodes: Source,
     edges: Source | None = None,
     *,
-    target: str,
+    target: str | Sequence[str],
+    task: str | None = None,
     method: str = "auto",
     effort: str = "normal",
     balanced: bool = False,
@@ -51,7 +54,7 @@ def classify(
 
     Parameters
     ----------
-    nodes, edges, target, **reading
+    nodes, edges, target, task, **reading
         As in `read_network`.
     method : str, default="auto"
     effort : {"quick", "normal", "thorough"}, default="normal"
@@ -62,7 +65,8 @@ def classify(
     text_model : str, optional
         Also embed text columns with this sentence encoder: a name on Hugging Face, or a folder.
     coverage : float, optional
-        Add a column `label_set` that holds the true class for this share of rows.
+        Add a column `label_set` that holds the true class for this share of rows. For a numeric target, the share
+        that `low` and `high` hold, by default 0.9.
     min_confidence : float, optional
         Leave rows blank whose confidence is lower.
     save, report, suspect_labels, label_next, embeddings : path, optional
@@ -77,7 +81,7 @@ def classify(
     Returns
     -------
     A frame of the same kind as `nodes`, or a Polars one for a path, with a row for each node: its id, its label,
-    `status`, `confidence` and `p_<class>`.
+    `status`, `confidence` and `p_<class>`. Several labels have a `p_` column each, and a number has `low` and `high`.
     """
     extras = Extras(save, report, suspect_labels, label_next, embeddings)
     extras.check(None, nodes, edges)
@@ -93,10 +97,11 @@ def classify(
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    network = read_network(nodes, edges, target=target, **reading)
-    outcome = Outcome.of_training(model, network, coverage, min_confidence, progress or (lambda stage, done: None))
+    network = read_network(nodes, edges, target=target, task=task, **reading)
+    extras.check_task(network)
+    outcome = train(model, network, coverage, min_confidence, progress or (lambda stage, done: None))
     extras.write(outcome)
-    return like(_typed_as_given(outcome.table(), nodes), nodes)
+    return like(_typed_as_given(outcome.table(), network, nodes), nodes)
 
 
 def prepare(
@@ -115,13 +120,14 @@ def prepare(
     return model if effort == "normal" else model.set_params(effort=effort)
 
 
-def read_for(model: NodeClassifier, nodes: Source, edges: Source | None, **reading: Any) -> Network:
+def read_for(model: NodeModel, nodes: Source, edges: Source | None, **reading: Any) -> Network:
     """Read tables as those were read that `model` was trained on. They may lack the target."""
     columns = model.encoder_.kinds | reading.pop("columns", {})
     return read_network(
         nodes,
         edges,
-        target=model.target_name_,
+        target=model._target_columns,
+        task=model.task,
         target_optional=True,
         columns=columns,
         as_trained=model.reading_,
@@ -129,7 +135,7 @@ def read_for(model: NodeClassifier, nodes: Source, edges: Source | None, **readi
     )
 
 
-def write_if_graph(outcome: Outcome, out: Path | None) -> Path | None:
+def write_if_graph(outcome: Filled, out: Path | None) -> Path | None:
     """Write `out` if it names a graph file. Returns where the table of predictions is still to go."""
     if out is None or not graph_format(out):
         return out
@@ -154,33 +160,39 @@ class Extras:
         for table in (None if graph_format(out) else out, self.suspect_labels, self.label_next, self.embeddings):
             check_writable(table)
 
-    def write(self, outcome: Outcome) -> None:
-        validation = outcome.validation
-        assert validation is not None
+    def check_task(self, network: Network) -> None:
+        refuse_flag("--label-next", network.task == "numbers" and self.label_next, network.task)
+
+    def write(self, outcome: Filled) -> None:
         if self.save:
             outcome.model.save(self.save)
         if self.suspect_labels:
-            write_table(review.suspect_labels(validation), self.suspect_labels)
+            write_table(outcome.suspect_labels(), self.suspect_labels)
         if self.label_next:
-            write_table(review.label_next(validation, _ROWS_TO_LABEL_NEXT), self.label_next)
+            write_table(outcome.label_next(_ROWS_TO_LABEL_NEXT), self.label_next)
         if self.embeddings:
             write_table(outcome.embeddings(), self.embeddings)
         if self.report:
-            from vicinal.report import write_report
-
-            write_report(self.report, outcome.model, validation, outcome.counts(), outcome.warnings)
+            outcome.write_report(self.report)
 
 
-def _typed_as_given(table: pl.DataFrame, nodes: Source) -> pl.DataFrame:
+def _typed_as_given(table: pl.DataFrame, network: Network, nodes: Source) -> pl.DataFrame:
     """Give ids and labels the types that they had in the user's frame, so that the two can be joined."""
     frame = nw.from_native(nodes, pass_through=True)
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         return table
     schema = frame.collect_schema()
-    for name in table.columns[:2]:
-        given = schema.get(name)
-        if given == nw.Boolean:
-            table = table.with_columns(pl.col(name).str.to_lowercase() == "true")
-        elif given is not None and (given.is_integer() or given.is_float()):
-            table = table.with_columns(pl.col(name).cast(getattr(pl, type(given).__name__)))
+    values = {each.target_name: each.class_values or () for each in network.targets or [network]}
+    for name in [network.id_name, *([network.target_name] if network.list_style else values)]:
+        given, column = schema.get(name), pl.col(name)
+        if given is None or table.schema[name] != pl.String:
+            continue
+        if name == network.target_name and network.list_style == JSON and given != nw.String:
+            table = table.with_columns(column.str.json_decode(pl.List(pl.String)))
+            if isinstance(given, nw.List) and given.inner.is_integer():
+                table = table.with_columns(column.cast(pl.List(pl.Int64)))
+        elif given == nw.Boolean or any(isinstance(value, bool) for value in values.get(name, ())):
+            table = table.with_columns(column.str.to_lowercase() == "true")
+        elif given.is_integer() or given.is_float():
+            table = table.with_columns(column.cast(getattr(pl, type(given).__name__)))
     return table

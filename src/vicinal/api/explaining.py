@@ -1,15 +1,22 @@
 """The reasons for one prediction, in one call."""
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 import polars as pl
 
-from vicinal.collective.base import NodeClassifier
+from vicinal.collective.base import NodeClassifier, NodeModel
+from vicinal.collective.multilabel import ConstantClassifier, MultiLabelClassifier
+from vicinal.collective.regressor import CollectiveRegressor
 from vicinal.errors import InputError
+from vicinal.evaluation.residuals import USUAL_COVERAGE, amount
 from vicinal.explanations.columns import column_effects, word_effects
 from vicinal.explanations.cutout import count_neighbours, cut_out
-from vicinal.explanations.explanation import Explanation, as_percent
+from vicinal.explanations.explanation import Explanation, NumberExplanation, as_percent
 from vicinal.explanations.neighbours import neighbour_effects
-from vicinal.explanations.trial import Trial
-from vicinal.network import Network
+from vicinal.explanations.trial import NumberTrial, Removals, Trial, softmax
+from vicinal.network import BLANK, Network, match_classes
 from vicinal.tables.ids import UNKNOWN, NodeIndex
 from vicinal.tables.table import listed
 
@@ -19,13 +26,19 @@ _PREDICTED_WHOLE = 600_000
 
 
 def explain(
-    model: NodeClassifier, network: Network, node: str | int, *, top: int = 8, label: str | int | None = None
-) -> Explanation:
+    model: NodeModel,
+    network: Network,
+    node: str | int,
+    *,
+    top: int = 8,
+    label: str | int | None = None,
+    target: str | None = None,
+) -> Explanation | NumberExplanation:
     """Find the neighbours, columns and words that moved one prediction, by predicting again without each.
 
     Parameters
     ----------
-    model : a fitted node classifier
+    model : a fitted node classifier or regressor
     network : Network
     node : str or int
         An id from the node table. If the node has a label, that is hidden from the model.
@@ -33,36 +46,109 @@ def explain(
         The most rows in each table.
     label : str or int, optional
         Explain the probability of this class, and not of the predicted one.
+    target : str, optional
+        Of several labels, the one to explain. By default the first blank column, or the likeliest label of a list.
     """
-    if not isinstance(model, NodeClassifier):
+    if not isinstance(model, NodeClassifier | CollectiveRegressor | MultiLabelClassifier):
         raise InputError(f"explain needs a model that labels the nodes of a network, not a {type(model).__name__}.")
     model._check_fitted()
     if top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
-    row, chosen = _find_node(network, str(node)), None if label is None else _find_class(model, str(label))
+    row = _find_node(network, str(node))
+    if isinstance(model, MultiLabelClassifier):
+        return _explain_one_label(model, network, row, top, label, target)
+    if target is not None and match_classes([target], [model.target_name_]) == [BLANK]:
+        raise InputError(f"The model has only the target {model.target_name_!r}. Leave out --target.")
+    if isinstance(model, NodeClassifier):
+        return _explain_class(model, network, row, top, label)
+    if label is not None:
+        raise InputError("--label does not apply to a numeric target. Leave it out.")
+    return _explain_number(model, network, row, top)
+
+
+def _explain_class(model: NodeClassifier, network: Network, row: int, top: int, label: object) -> Explanation:
+    chosen = None if label is None else _find("class", str(label), list(model._class_names))
     part, centre = cut_out(network, row)
-    is_affordable = network.n_nodes + len(network.links) <= _PREDICTED_WHOLE
-    whole = Trial(model, network, row, chosen) if part is network or is_affordable else None
+    whole = Trial(model, network, row, chosen) if part is network or _is_affordable(network) else None
     trial = whole if whole and part is network else Trial(model, part, centre, whole.chosen if whole else chosen)
-    n_tested, n_neighbours = _TESTED_PER_ROW_SHOWN * top, count_neighbours(network.links, row)
-    neighbours, groups = neighbour_effects(trial, n_tested, n_tested)
-    notes = [] if trial is whole else _cut_out_notes(trial, whole is not None, n_neighbours)
-    if len(neighbours) < n_neighbours:
-        notes.append(f"Only the {len(neighbours):,} neighbours most likely to matter were tested one by one.")
-    if len(groups) and trial.probability in (0, 1) and not groups["log_odds"].abs().max():
-        notes.append("The model is so sure that no removal of links shows in its probabilities.")
+    reasons = _reasons(trial, whole, network, row, top, "probability", as_percent(trial.probability))
+    if len(groups := reasons["groups"]) and trial.probability in (0, 1) and not groups["log_odds"].abs().max():
+        reasons["notes"] += ("The model is so sure that no removal of links shows in its probabilities.",)
     return Explanation(
-        node=network.ids[row],
-        label=str(model.classes_[trial.chosen]),
+        label=model._class_names[trial.chosen],
         probability=(whole or trial).probability,
         given=network.classes[network.labels[row]] if network.known[row] else None,
-        n_neighbours=n_neighbours,
-        neighbours=neighbours.drop("row").head(top),
-        groups=groups.head(top),
-        columns=column_effects(trial, n_tested).head(top),
-        words=word_effects(trial, n_tested).head(top),
-        notes=tuple(notes),
+        **reasons,
     )
+
+
+def _explain_number(model: CollectiveRegressor, network: Network, row: int, top: int) -> NumberExplanation:
+    part, centre = cut_out(network, row)
+    whole = NumberTrial(model, network, row) if part is network or _is_affordable(network) else None
+    trial = whole if whole and part is network else NumberTrial(model, part, centre)
+    bounds = model._intervals((whole or trial).logits, USUAL_COVERAGE)[0]
+    low, high = bounds.tolist() if np.isfinite(bounds).all() else (None, None)
+    return NumberExplanation(
+        value=(whole or trial).value,
+        low=low,
+        high=high,
+        given=float(model._labels(network)[row]) if network.known[row] else None,
+        **_reasons(trial, whole, network, row, top, "prediction", amount(trial.value)),
+    )
+
+
+def _explain_one_label(
+    model: MultiLabelClassifier, network: Network, row: int, top: int, label: object, target: str | None
+) -> Explanation:
+    names, pairs = list(model.estimators_), model._pairs(network)
+    if model._list_style and target is None and label is not None:
+        target, label = str(label), None
+    learned = [k for k, (member, _) in enumerate(pairs) if not isinstance(member, ConstantClassifier)]
+    if target is not None:
+        position = _find("label", target, names)
+    elif model._list_style:
+        part, centre = cut_out(network.hiding(np.arange(network.n_nodes) == row), row)
+        features = model._features(part)
+        logits = [
+            each._blank_logits(single, features, each._labels(single))[centre] for each, single in model._pairs(part)
+        ]
+        position = max(learned, key=softmax(np.array(logits))[:, 1].__getitem__)
+    else:
+        position = min(learned, key=lambda k: bool(pairs[k][1].known[row]))
+    member, single = pairs[position]
+    if position not in learned:
+        raise InputError(f"Only one value of {names[position]!r} was known in training, so every blank gets it.")
+    if model._list_style and label is None:
+        label = names[position]
+    found = _explain_class(member.set_params(n_jobs=model.n_jobs), single, row, top, label)
+    others = [name for name in names if name != names[position]]
+    note = f"This explains {names[position]!r}." + f" For {listed(others)}, add --target NAME." * bool(others)
+    return replace(found, target=names[position], notes=(*found.notes, note))
+
+
+def _is_affordable(network: Network) -> bool:
+    return network.n_nodes + len(network.links) <= _PREDICTED_WHOLE
+
+
+def _reasons(
+    trial: Removals, whole: Removals | None, network: Network, row: int, top: int, figure: str, in_part: str
+) -> dict[str, Any]:
+    """The fields that all explanations share. `in_part` is the `figure` as `trial` has it."""
+    n_tested, n_neighbours = _TESTED_PER_ROW_SHOWN * top, count_neighbours(network.links, row)
+    neighbours, groups = neighbour_effects(trial, n_tested, n_tested)
+    notes = [] if trial is whole else _cut_out_notes(trial, figure, in_part if whole else None, n_neighbours)
+    if len(neighbours) < n_neighbours:
+        notes.append(f"Only the {len(neighbours):,} neighbours most likely to matter were tested one by one.")
+    return {
+        "node": network.ids[row],
+        "target": network.target_name,
+        "n_neighbours": n_neighbours,
+        "neighbours": neighbours.drop("row").head(top),
+        "groups": groups.head(top),
+        "columns": column_effects(trial, n_tested).head(top),
+        "words": word_effects(trial, n_tested).head(top),
+        "notes": tuple(notes),
+    }
 
 
 def _find_node(network: Network, node: str) -> int:
@@ -75,20 +161,18 @@ def _find_node(network: Network, node: str) -> int:
     raise InputError(f"There is no node {node!r} in the id column {network.id_name!r}. {remedy}")
 
 
-def _find_class(model: NodeClassifier, label: str) -> int:
-    names = [str(name) for name in model.classes_]
-    positions = {name.casefold(): k for k, name in enumerate(names)} | {name: k for k, name in enumerate(names)}
-    if (position := positions.get(label, positions.get(label.casefold()))) is None:
-        raise InputError(f"The model has no class {label!r}. Choose from {listed(names, 20)}.")
+def _find(what: str, name: str, names: list[str]) -> int:
+    if (position := match_classes([name], names)[0]) == BLANK:
+        raise InputError(f"The model has no {what} {name!r}. Choose from {listed(names, 20)}.")
     return position
 
 
-def _cut_out_notes(trial: Trial, is_predicted_whole: bool, n_neighbours: int) -> list[str]:
+def _cut_out_notes(trial: Removals, figure: str, in_part: str | None, n_neighbours: int) -> list[str]:
     source = f"come from a cut-out of {trial.network.n_nodes:,} nodes around this one"
     notes = [
-        f"The effects {source}, where the probability is {as_percent(trial.probability)}."
-        if is_predicted_whole
-        else f"All the figures {source}, so the probability may differ from that in the predictions."
+        f"The effects {source}, where the {figure} is {in_part}."
+        if in_part
+        else f"All the figures {source}, so the {figure} may differ from that in the predictions."
     ]
     if (n_kept := count_neighbours(trial.network.links, trial.node)) < n_neighbours:
         notes.append(

@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from vicinal.collective.base import NodeClassifier
+from vicinal.collective.base import NodeClassifier, NodeModel
 from vicinal.errors import InputError
 from vicinal.files import PathLike
 from vicinal.storage import damaged, read_model
@@ -11,6 +11,8 @@ from vicinal.storage import damaged, read_model
 # The kind written in a model file, and the class that opens it.
 _ESTIMATORS = {
     "collective": "vicinal.collective.classifier:CollectiveClassifier",
+    "collective-regressor": "vicinal.collective.regressor:CollectiveRegressor",
+    "multi-label": "vicinal.collective.multilabel:MultiLabelClassifier",
     "rncc": "vicinal.collective.rivals.rncc:RNCCClassifier",
     "content": "vicinal.collective.rivals.content:ContentClassifier",
     "iterative": "vicinal.collective.rivals.iterative:IterativeClassifier",
@@ -67,9 +69,9 @@ def load(path: PathLike) -> Any:
         raise damaged(path) from error
 
 
-def load_node_classifier(path: PathLike) -> NodeClassifier:
+def load_node_model(path: PathLike) -> NodeModel:
     model = load(path)
-    if not isinstance(model, NodeClassifier):
+    if not isinstance(model, NodeModel):
         raise InputError(
             f"{path} holds a {type(model).__name__}. Use it with `vicinal graphs|trees|sequences predict`."
         )

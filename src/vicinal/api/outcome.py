@@ -1,6 +1,5 @@
-"""Everything that one run found, from which the table, the summary and the report are made."""
+"""What one run found, where each node has one class."""
 
-import warnings
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -8,25 +7,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vicinal.api.filled import Filled, warned
 from vicinal.arrays import Floats, Indices, Mask, Progress
 from vicinal.collective.base import NodeClassifier
-from vicinal.errors import DataWarning, InputError
+from vicinal.errors import InputError
+from vicinal.evaluation import review
 from vicinal.evaluation.cautions import cautions
-from vicinal.evaluation.filling import STATUSES, predictions_table, statuses
+from vicinal.evaluation.filling import label_column, label_set_column, predictions_table, share_column, statuses
 from vicinal.evaluation.validation import Validation
+from vicinal.files import PathLike
 from vicinal.network import BLANK, Network
 
 _MOST_CLASSES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Outcome(Filled):
     model: NodeClassifier
-    network: Network
     probabilities: Floats
     coverage: float | None
     min_confidence: float | None
-    warnings: list[str]
     validation: Validation | None = None
     """Present if the model was trained on this network."""
 
@@ -40,8 +40,8 @@ class Outcome:
         progress: Progress,
     ) -> "Outcome":
         validation = model._fit_validated(network, progress)
-        found = _warned(cautions(validation, model.encoder_, model._features(network)))
-        return cls(model, network, validation.probabilities, coverage, min_confidence, found, validation)
+        found = warned(cautions(validation, model.encoder_, model._features(network)))
+        return cls(model, network, found, validation.probabilities, coverage, min_confidence, validation)
 
     @classmethod
     def of_saved(
@@ -51,13 +51,8 @@ class Outcome:
             raise InputError(
                 "--coverage needs held-out figures, which this model lacks. Save it with `vicinal classify`."
             )
-        found = []
-        if (unknown := network.known & (model._labels(network) == BLANK)).any():
-            found.append(
-                f"{unknown.sum():,} given labels are of classes that the model never saw, such as "
-                f"{network.classes[network.labels[unknown][0]]!r}. They are kept, but tell it nothing."
-            )
-        return cls(model, network, model.predict_proba(network), coverage, min_confidence, _warned(found))
+        found = warned(unseen_classes(model, network))
+        return cls(model, network, found, model.predict_proba(network), coverage, min_confidence)
 
     @cached_property
     def chosen(self) -> Indices:
@@ -65,15 +60,12 @@ class Outcome:
         return np.where(self.network.known, self.model._labels(self.network), self.model._decide(self.probabilities))
 
     @cached_property
+    def confidence(self) -> Floats:
+        return np.where(self.chosen < 0, 0, self.probabilities[np.arange(self.network.n_nodes), self.chosen])
+
+    @cached_property
     def status(self) -> Indices:
-        network = self.network
-        has_columns = np.full(network.n_nodes, network.matrix is not None)
-        used = {name.casefold() for name in self.model.encoder_.kinds}
-        for column in network.columns:
-            if column.name.casefold() in used and not has_columns.all():
-                has_columns |= column.values.is_not_null().to_numpy()
-        confidence = self.probabilities[np.arange(network.n_nodes), self.chosen]
-        return statuses(network, confidence, has_columns, self.min_confidence)
+        return statuses(self.network, self._has_columns(), self.confidence < (self.min_confidence or 0))
 
     @cached_property
     def label_sets(self) -> Mask | None:
@@ -81,31 +73,18 @@ class Outcome:
             return None
         return self.model.assessment_.label_sets(self.probabilities, self.coverage)
 
+    def label_column(self) -> pl.Series:
+        return label_column(self.network, self.model._class_names, self.chosen, self.status)
+
     def table(self) -> pl.DataFrame:
-        classes = [str(name) for name in self.model.classes_]
-        return predictions_table(self.network, classes, self.probabilities, self.chosen, self.status, self.label_sets)
-
-    def embeddings(self) -> pl.DataFrame:
-        values = self.model.transform(self.network)  # type: ignore[attr-defined]
-        table = pl.DataFrame(values, [f"embedding_{k}" for k in range(values.shape[1])], orient="row")
-        return table.insert_column(0, self.network.ids.alias(self.network.id_name)).head(self.network.n_rows)
-
-    def counts(self) -> dict[str, int]:
-        return dict(
-            zip(
-                STATUSES, np.bincount(self.status[: self.network.n_rows], minlength=len(STATUSES)).tolist(), strict=True
-            )
-        )
+        classes, added = self.model._class_names, [share_column("confidence", self.confidence)]
+        if self.label_sets is not None:
+            added.append(label_set_column(classes, self.label_sets))
+        added += [share_column(f"p_{name}", self.probabilities[:, k]) for k, name in enumerate(classes)]
+        return predictions_table(self.network, [self.label_column()], self.status, added)
 
     def summary(self) -> list[str]:
-        """What was filled and how far to trust it, in a few lines."""
-        counts, blank, assessment = self.counts(), self.network.blank, self.model.assessment_
-        filled = counts["predicted"] + counts["no_evidence"]
-        lines = [f"Filled {filled:,} of {blank.sum():,} blank labels in {self.network.target_name!r}."]
-        if not blank.any():
-            lines = [f"{self.network.target_name!r} has no blank labels to fill."]
-        if counts["no_evidence"]:
-            lines.append(f"{counts['no_evidence']:,} are guesses (no_evidence): no columns, and no path to a label.")
+        blank, assessment, lines = self.network.blank, self.model.assessment_, self._opening("blank labels")
         if self.min_confidence is not None:
             lines.append(self._doubt_sentence(self.min_confidence))
         if assessment:
@@ -117,7 +96,7 @@ class Outcome:
                 f"{self.coverage:.0%} should hold the true class, assuming that blank rows are like the held-out ones."
             )
         if assessment and self.validation:
-            rows = assessment.class_rows(self.model.classes_.tolist(), _MOST_CLASSES_SHOWN)
+            rows = assessment.class_rows(self.model._class_names, _MOST_CLASSES_SHOWN)
             width = max(len(row[0]) for row in rows)
             lines += [
                 f"  {name:<{width}}  {count:>9} {recall:>8} {precision:>10}".rstrip()
@@ -125,19 +104,33 @@ class Outcome:
             ]
         return lines
 
-    def as_json(self) -> dict[str, Any]:
-        found: dict[str, Any] = {"target": self.network.target_name, "rows": self.counts()}
+    def figures(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
         if (assessment := self.model.assessment_) and self.validation:
             names = ("held_out_accuracy", "without_links", "commonest", "roc_auc", "average_precision")
             found["estimate"] = asdict(assessment.estimate)
             found |= {name: getattr(assessment, name) for name in (*names, "calibration_error", "scheme", "n_held_out")}
             found["classes"] = [
-                {"class": str(name), "recall": recall, "precision": precision}
+                {"class": name, "recall": recall, "precision": precision}
                 for name, recall, precision in zip(
-                    self.model.classes_, assessment.recall, assessment.precision, strict=True
+                    self.model._class_names, assessment.recall, assessment.precision, strict=True
                 )
             ]
-        return found | {"warnings": [*self.network.warnings, *self.warnings]}
+        return found
+
+    def suspect_labels(self) -> pl.DataFrame:
+        assert self.validation is not None
+        return review.suspect_labels(self.validation)
+
+    def label_next(self, n_rows: int) -> pl.DataFrame:
+        assert self.validation is not None
+        return review.label_next(self.validation, n_rows)
+
+    def write_report(self, path: PathLike) -> None:
+        from vicinal.report import write_report
+
+        assert self.validation is not None
+        write_report(path, self.model, self.validation, self.counts(), self.warnings)
 
     def _doubt_sentence(self, least: float) -> str:
         sentence = f"{self.counts()['uncertain']:,} stay blank (uncertain), with a confidence under {least:g}."
@@ -147,7 +140,10 @@ class Outcome:
         return sentence
 
 
-def _warned(messages: list[str]) -> list[str]:
-    for message in messages:
-        warnings.warn(message, DataWarning, stacklevel=4)
-    return messages
+def unseen_classes(model: NodeClassifier, network: Network) -> list[str]:
+    if not (unknown := network.known & (model._labels(network) == BLANK)).any():
+        return []
+    return [
+        f"{unknown.sum():,} given labels are of classes that the model never saw, such as "
+        f"{network.classes[network.labels[unknown][0]]!r}. They are kept, but tell it nothing."
+    ]

@@ -13,6 +13,7 @@ def classify(
     /,
     *edges: str | Path,
     target: str,
+    task: Literal["classes", "labels", "regression", "numbers"] | None = None,
     out: Path | None = None,
     save: Path | None = None,
     report: Path | None = None,
@@ -41,7 +42,10 @@ def classify(
     edges
         The table of links between them, or one table for each relation.
     target
-        The column of labels, as TABLE.COLUMN in a schema or a database.
+        The column of labels, as TABLE.COLUMN in a schema or a database. Or several columns, as A,B.
+    task
+        What the target holds: one class (the default), a list of labels such as a|b, or a number (regression or
+        numbers).
     out
         Write the predictions to this CSV, TSV, Parquet, xlsx, GraphML, GML or GEXF file, and not to standard output.
     save
@@ -69,6 +73,7 @@ def classify(
         Also embed text columns with this sentence encoder: a name on Hugging Face, or a folder.
     coverage
         Add label sets that hold the true class for this share of rows, such as 0.9.
+        For a numeric target, the share that low and high hold, by default 0.9.
     min_confidence
         Leave rows blank whose confidence is lower, such as 0.8.
     seed
@@ -78,7 +83,7 @@ def classify(
     """
     limit_polars(threads)
     from vicinal.api.classifying import Extras, prepare, write_if_graph
-    from vicinal.api.outcome import Outcome
+    from vicinal.api.tasks import train
     from vicinal.tables.inputs import graph_format
     from vicinal.tables.reader import read_network
 
@@ -86,10 +91,11 @@ def classify(
     extras.check(out, nodes, edges)
     settings = {"balanced": balanced, "validate_by": validate_by, "random_state": seed, "n_jobs": threads}
     model = prepare(method.lower(), effort, coverage, min_confidence, extras, text_model=text_model, **settings)
-    network = read_network(nodes, edges, target=target, **(tables or TableOptions()).keywords())
+    network = read_network(nodes, edges, target=target, task=task, **(tables or TableOptions()).keywords())
+    extras.check_task(network)
     introduce(network, None if graph_format(out) else out)
     with progress_bar() as progress:
-        outcome = Outcome.of_training(model, network, coverage, min_confidence, progress)
+        outcome = train(model, network, coverage, min_confidence, progress)
         progress("Writing", 0.98)
         extras.write(outcome)
     deliver(outcome, write_if_graph(outcome, out), json)

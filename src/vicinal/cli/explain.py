@@ -19,6 +19,7 @@ def explain(
     node: Annotated[str, Parameter(allow_leading_hyphen=True)],
     top: int = 8,
     label: str | None = None,
+    target: str | None = None,
     json: Switch = False,
     threads: int | None = None,
     tables: TableOptions | None = None,
@@ -40,6 +41,8 @@ def explain(
         The most rows to show in each table.
     label
         Explain the probability of this class, and not of the predicted one.
+    target
+        Of several labels, the one to explain. By default the first blank column, or the likeliest label of a list.
     json
         Print one JSON object.
     threads
@@ -48,9 +51,9 @@ def explain(
     limit_polars(threads)
     from vicinal.api import explaining
     from vicinal.api.classifying import read_for
-    from vicinal.api.models import load_node_classifier
+    from vicinal.api.models import load_node_model
 
-    fitted = load_node_classifier(model).set_params(n_jobs=threads)
+    fitted = load_node_model(model).set_params(n_jobs=threads)
     network = read_for(fitted, nodes, edges, **(tables or TableOptions()).keywords())
-    explanation = explaining.explain(fitted, network, node, top=top, label=label)
+    explanation = explaining.explain(fitted, network, node, top=top, label=label, target=target)
     print(dumps(explanation.to_dict()) if json else printable(str(explanation)))

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from vicinal.cli.console import tell
 
 if TYPE_CHECKING:
-    from vicinal.api.outcome import Outcome
+    from vicinal.api.filled import Filled
     from vicinal.network import Network
 
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
@@ -30,7 +30,7 @@ def introduce(network: "Network", out: Path | None) -> None:
     tell("\n".join(describe(network)))
 
 
-def deliver(outcome: "Outcome", out: Path | None, as_json: bool) -> None:
+def deliver(outcome: "Filled", out: Path | None, as_json: bool) -> None:
     """Write the table and the summary. With `as_json` and no `out`, the table's rows go into the object."""
     from vicinal.tables.writer import write_table
 

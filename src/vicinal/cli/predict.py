@@ -35,6 +35,7 @@ def predict(
         Print the summary as one JSON object.
     coverage
         Add label sets that hold the true class for this share of rows, such as 0.9.
+        For a numeric target, the share that low and high hold, by default 0.9.
     min_confidence
         Leave rows blank whose confidence is lower, such as 0.8.
     threads
@@ -42,8 +43,8 @@ def predict(
     """
     limit_polars(threads)
     from vicinal.api.classifying import read_for, write_if_graph
-    from vicinal.api.models import load_node_classifier
-    from vicinal.api.outcome import Outcome
+    from vicinal.api.models import load_node_model
+    from vicinal.api.tasks import apply_saved
     from vicinal.evaluation.assessment import check_share
     from vicinal.files import check_outputs
     from vicinal.tables.inputs import graph_format
@@ -52,9 +53,9 @@ def predict(
     check_outputs([out], [model, *input_files(nodes, edges)])
     check_share("--coverage", coverage)
     check_share("--min-confidence", min_confidence)
-    fitted = load_node_classifier(model).set_params(n_jobs=threads)
+    fitted = load_node_model(model).set_params(n_jobs=threads)
     network = read_for(fitted, nodes, edges, **(tables or TableOptions()).keywords())
     introduce(network, None if graph_format(out) else out)
-    outcome = Outcome.of_saved(fitted, network, coverage, min_confidence)
+    outcome = apply_saved(fitted, network, coverage, min_confidence)
     deliver(outcome, write_if_graph(outcome, out), json)
     mention(out)

@@ -2,23 +2,75 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from vicinal.arrays import Array, Floats, Indices, Progress
+from vicinal.arrays import Array, Doubles, Floats, Indices, Progress
 from vicinal.encoding import ColumnEncoder, Features
 from vicinal.errors import InputError
 from vicinal.estimator import Estimator
 from vicinal.evaluation.assessment import Assessment, assess
 from vicinal.evaluation.folds import plan_folds
 from vicinal.evaluation.validation import Validation, decide
-from vicinal.network import BLANK, Network
+from vicinal.network import BLANK, Network, Task, match_classes
 from vicinal.storage import State
+
+LEAST_PROBABILITY = 1e-37
+
+_FOR_TASK = {
+    "classes": "one class per node (CollectiveClassifier)",
+    "labels": 'several labels per node (MultiLabelClassifier; for lists, task="labels")',
+    "numbers": 'a number (CollectiveRegressor; task="regression")',
+}
 
 
 @dataclass(kw_only=True, eq=False)
-class NodeClassifier(Estimator):
+class NodeModel(Estimator):
+    """What every estimator of nodes has, whatever it predicts: the encoding of columns, and how tables were read."""
+
+    task: ClassVar[Task]
+
+    validate_by: str | None = None
+    text_model: str | None = None
+    random_state: int | None = 0
+    n_jobs: int | None = None
+
+    def _begin_fit(self, network: Network, encoder: ColumnEncoder | None = None) -> None:
+        if self._seed < 0:
+            raise InputError(f"The seed must be at least 0, not {self._seed}.")
+        self.id_name_, self.target_name_ = network.id_name, network.target_name
+        self.reading_ = dict(network.reading)
+        self.encoder_ = encoder or ColumnEncoder.fit(network.columns, network.matrix, self.text_model)
+
+    @property
+    def _target_columns(self) -> list[str]:
+        return [self.target_name_]
+
+    @property
+    def _seed(self) -> int:
+        return self.random_state or 0
+
+    def _features(self, network: Network) -> Features:
+        return self.encoder_.transform(network.columns, network.matrix, n_rows=network.n_nodes, n_jobs=self.n_jobs)
+
+    def _get_state(self) -> State:
+        """Subclasses add what they learned."""
+        return {
+            "id_name": self.id_name_,
+            "target_name": self.target_name_,
+            "reading": self.reading_,
+            "encoder": self.encoder_.state(),
+        }
+
+    def _set_state(self, state: State) -> None:
+        self.id_name_, self.target_name_ = state["id_name"], state["target_name"]
+        self.reading_ = state["reading"]
+        self.encoder_ = ColumnEncoder.from_state(state["encoder"])
+
+
+@dataclass(kw_only=True, eq=False)
+class NodeClassifier(NodeModel):
     """Learns from the labelled nodes of one network, and labels the nodes of any.
 
     Parameters
@@ -38,28 +90,19 @@ class NodeClassifier(Estimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        Labels as spelt in the node table.
+        Labels as spelt in the node table, or the numbers or booleans that they were given as.
     assessment_ : Assessment or None
         How the model did on held-out labels, if that was measured.
     """
 
+    task: ClassVar[Task] = "classes"
+
     balanced: bool = False
-    validate_by: str | None = None
-    text_model: str | None = None
-    random_state: int | None = 0
-    n_jobs: int | None = None
 
     def fit(self, network: Network, *, progress: Progress | None = None) -> Self:
         """Learn from the nodes whose label is known."""
         check_labels(network)
-        if self._seed < 0:
-            raise InputError(f"The seed must be at least 0, not {self._seed}.")
-        self.assessment_: Assessment | None = None
-        self.class_counts_ = np.bincount(network.labels[network.known], minlength=len(network.classes))
-        self.classes_: Array = np.array(network.classes, dtype=object)
-        self.id_name_, self.target_name_ = network.id_name, network.target_name
-        self.reading_ = dict(network.reading)
-        self.encoder_ = ColumnEncoder.fit(network.columns, network.matrix, self.text_model)
+        self._begin_fit(network)
         self._fit(network, self._features(network), progress or (lambda stage, done: None))
         return self
 
@@ -93,9 +136,19 @@ class NodeClassifier(Estimator):
     def _decide(self, probabilities: Floats) -> Indices:
         return decide(probabilities, self.class_counts_ if self.balanced else None)
 
+    def _begin_fit(self, network: Network, encoder: ColumnEncoder | None = None) -> None:
+        super()._begin_fit(network, encoder)
+        self.assessment_: Assessment | None = None
+        self.class_counts_ = np.bincount(network.labels[network.known], minlength=len(network.classes))
+        self._class_names, self._class_values = network.classes, network.class_values
+
+    @property
+    def classes_(self) -> Array:
+        return np.array(self._class_values) if self._class_values else np.array(self._class_names, dtype=object)
+
     def _repr_html_(self) -> str | None:
         assessment = getattr(self, "assessment_", None)
-        return assessment and assessment.html(type(self).__name__, self.classes_.tolist())
+        return assessment and assessment.html(type(self).__name__, self._class_names)
 
     @abstractmethod
     def _fit(self, network: Network, features: Features, progress: Progress) -> None: ...
@@ -104,53 +157,52 @@ class NodeClassifier(Estimator):
     def _predict_proba(self, network: Network, features: Features, labels: Indices) -> Floats:
         """`labels` are positions in `classes_`, which those of `network` need not be."""
 
-    def _predict_blank(self, network: Network, features: Features, labels: Indices) -> Floats:
-        """Like `_predict_proba`, but only the rows of blank nodes need be right, which can be much cheaper."""
-        return self._predict_proba(network, features, labels)
-
-    @property
-    def _seed(self) -> int:
-        return self.random_state or 0
-
-    def _features(self, network: Network) -> Features:
-        return self.encoder_.transform(network.columns, network.matrix, n_rows=network.n_nodes, n_jobs=self.n_jobs)
+    def _blank_logits(self, network: Network, features: Features, labels: Indices) -> Doubles:
+        """Finite log-probabilities, up to a constant in each row. Only those of blank nodes need be right."""
+        return np.asarray(np.log(self._predict_proba(network, features, labels).clip(LEAST_PROBABILITY)), float)
 
     def _labels(self, network: Network) -> Indices:
         """The labels of `network` as positions in `classes_`. A class that the model never saw counts as blank."""
-        position = {name.casefold(): index for index, name in enumerate(self.classes_)}
-        position |= {name: index for index, name in enumerate(self.classes_)}
-        found = [position.get(name, position.get(name.casefold(), BLANK)) for name in network.classes]
-        return np.array([*found, BLANK], np.int32)[network.labels]
+        check_task(network, self.task)
+        return np.array([*match_classes(network.classes, self._class_names), BLANK], np.int32)[network.labels]
 
     def _get_state(self) -> State:
-        """Subclasses add what they learned."""
-        return {
-            "classes": self.classes_.tolist(),
-            "id_name": self.id_name_,
-            "target_name": self.target_name_,
-            "reading": self.reading_,
+        return super()._get_state() | {
+            "classes": self._class_names,
+            "class_values": self._class_values,
             "class_counts": self.class_counts_,
-            "encoder": self.encoder_.state(),
             "assessment": self.assessment_ and self.assessment_.state(),
         }
 
     def _set_state(self, state: State) -> None:
-        self.classes_ = np.array(state["classes"], dtype=object)
-        self.id_name_, self.target_name_ = state["id_name"], state["target_name"]
-        self.reading_ = state["reading"]
-        self.encoder_ = ColumnEncoder.from_state(state["encoder"])
+        super()._set_state(state)
+        self._class_names, self._class_values = tuple(state["classes"]), state.get("class_values")
         self.class_counts_ = state["class_counts"]
         self.assessment_ = state["assessment"] and Assessment.from_state(state["assessment"])
 
 
-def check_labels(network: Network) -> None:
-    """Refuse a network that has nothing to tell classes apart by."""
-    present = np.unique(network.labels[network.known])
-    if len(present) == 0:
+def check_task(network: Network, task: Task) -> None:
+    """A network without any label suits every model."""
+    if network.task != task and (network.known.any() or network.targets):
+        raise InputError(
+            f"The target {network.target_name!r} was read as {_FOR_TASK[network.task]}, but this model predicts "
+            f"{_FOR_TASK[task]}. Use the other model, or read the network for the other task."
+        )
+
+
+def check_any_known(network: Network) -> None:
+    if not network.known.any():
         raise InputError(
             f"The column {network.target_name!r} has no labels, so there is nothing to learn from. "
-            "Label some rows of each class, or apply a saved model with `vicinal predict`."
+            "Label some rows, or apply a saved model with `vicinal predict`."
         )
+
+
+def check_labels(network: Network) -> None:
+    """Refuse a network that has nothing to tell classes apart by."""
+    check_task(network, "classes")
+    check_any_known(network)
+    present = np.unique(network.labels[network.known])
     if len(present) == 1:
         raise InputError(
             f"The column {network.target_name!r} has only one class, {network.classes[present[0]]!r}. "

@@ -4,7 +4,9 @@ import numpy as np
 
 from vicinal.arrays import Array, Mask, Sparse
 from vicinal.encoding import ColumnEncoder, Features
+from vicinal.evaluation.folds import Folds
 from vicinal.evaluation.validation import Validation
+from vicinal.network import Network
 
 # A column differs if its means lie this many deviations apart, and this many standard errors.
 _LARGE_DIFFERENCE, _SURE_DIFFERENCE = 0.5, 5.0
@@ -26,12 +28,18 @@ def cautions(validation: Validation, encoder: ColumnEncoder, features: Features)
             f"Never predicted: {_named(network.classes, never)}. To find rare classes, use --balanced or label more "
             "rows of them."
         )
-    if differing := _differing_columns(validation, encoder, features):
+    return found + blank_row_cautions(network, validation.folds, encoder, features)
+
+
+def blank_row_cautions(network: Network, folds: Folds, encoder: ColumnEncoder, features: Features) -> list[str]:
+    """Whatever the target is, the blank rows may be unlike those that the figures come from."""
+    found = []
+    if differing := _differing_columns(network, encoder, features):
         found.append(
             f"The blank rows differ from the labelled ones in {differing}, so the accuracy on them may be other than "
             "estimated. Label some of them at random, or hold out rows like them with --validate-by."
         )
-    if validation.folds.scheme in ("regions", "components"):
+    if folds.scheme in ("regions", "components"):
         found.append(
             "The blank rows differ from the labelled ones: far fewer of their neighbours have a label. The estimate "
             "allows for that. A few labels among them would help most."
@@ -39,8 +47,7 @@ def cautions(validation: Validation, encoder: ColumnEncoder, features: Features)
     return found
 
 
-def _differing_columns(validation: Validation, encoder: ColumnEncoder, features: Features) -> str:
-    network = validation.network
+def _differing_columns(network: Network, encoder: ColumnEncoder, features: Features) -> str:
     if not network.blank.any():
         return ""
     links, rows = network.links, slice(network.n_rows)

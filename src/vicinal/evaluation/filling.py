@@ -13,47 +13,46 @@ _DECIMALS = 6
 _SET_SEPARATOR = "|"
 
 
-def statuses(network: Network, confidence: Floats, has_columns: Mask, min_confidence: float | None) -> Indices:
+def statuses(network: Network, has_columns: Mask, is_uncertain: Mask | None = None) -> Indices:
     """A position in `STATUSES` for each node."""
     status = np.ones(network.n_nodes, np.int32)
     if not has_columns[network.blank].all():
         status[~has_columns & ~_reached_by_a_label(network)] = STATUSES.index("no_evidence")
-    if min_confidence is not None:
-        status[confidence < min_confidence] = STATUSES.index("uncertain")
+    if is_uncertain is not None:
+        status[is_uncertain] = STATUSES.index("uncertain")
     status[network.known] = STATUSES.index("given")
     return status
 
 
-def predictions_table(
-    network: Network,
-    classes: Sequence[str],
-    probabilities: Floats,
-    chosen: Indices,
-    status: Indices,
-    label_sets: Mask | None,
-) -> pl.DataFrame:
-    """One row per row of the node table.
-
-    `chosen` is the position in `classes` of the given or predicted label, or -1 if it has none.
-    """
-    names = pl.Series([*classes, *network.classes, None], dtype=pl.String)
+def label_column(network: Network, classes: Sequence[str], chosen: Indices, status: Indices) -> pl.Series:
+    """Given labels as they were spelt, and for the other nodes the class at `chosen`, unless that is uncertain."""
+    names = pl.Series(network.target_name, [*classes, *network.classes, None], dtype=pl.String)
     label = np.where(network.known, len(classes) + network.labels, chosen)
     label[status == STATUSES.index("uncertain")] = len(names) - 1
-    rounded = probabilities.astype(float).round(_DECIMALS)
-    added = {
-        "status": pl.Series(STATUSES).gather(status),
-        "confidence": pl.Series(np.where(chosen < 0, 0, rounded[np.arange(len(chosen)), chosen])),
-    }
-    if label_sets is not None:
-        members = [pl.when(pl.Series(label_sets[:, k])).then(pl.lit(name)) for k, name in enumerate(classes)]
-        added["label_set"] = pl.select(pl.concat_str(members, separator=_SET_SEPARATOR, ignore_nulls=True)).to_series()
-    added |= {f"p_{name}": pl.Series(rounded[:, k]) for k, name in enumerate(classes)}
-    columns = {network.id_name: network.ids, network.target_name: names.gather(label)}
+    return names.gather(label)
+
+
+def label_set_column(classes: Sequence[str], label_sets: Mask) -> pl.Series:
+    members = [pl.when(pl.Series(label_sets[:, k])).then(pl.lit(name)) for k, name in enumerate(classes)]
+    return pl.select(label_set=pl.concat_str(members, separator=_SET_SEPARATOR, ignore_nulls=True)).to_series()
+
+
+def share_column(name: str, shares: Floats) -> pl.Series:
+    return pl.Series(name, shares.astype(float).round(_DECIMALS))
+
+
+def predictions_table(
+    network: Network, targets: Sequence[pl.Series], status: Indices, added: Sequence[pl.Series]
+) -> pl.DataFrame:
+    """One row per row of the node table: its id, its `targets`, its status, and the `added` columns."""
+    columns = {network.id_name: network.ids} | {target.name: target for target in targets}
     taken = {name.casefold() for name in columns}
-    for name, values in added.items():
+    for values in (pl.Series("status", STATUSES).gather(status), *added):
+        name = values.name
         while name.casefold() in taken:
             name = f"vicinal_{name}"
         columns[name] = values
+        taken.add(name.casefold())
     return pl.DataFrame(columns).head(network.n_rows)
 
 

@@ -7,14 +7,14 @@ import polars as pl
 
 from vicinal.arrays import Array
 from vicinal.encoding import terms
-from vicinal.explanations.trial import Trial
+from vicinal.explanations.trial import Removals
 from vicinal.network import TABLE_COLUMN, Column
 
 # Screening needs memory for the square of this. Beyond it, only the first are screened.
 _MOST_SCREENED = 2_000
 
 
-def column_effects(trial: Trial, n_tested: int) -> pl.DataFrame:
+def column_effects(trial: Removals, n_tested: int) -> pl.DataFrame:
     """The effects of at most `n_tested` columns. One that is zero once encoded has none, and is left out."""
     origins, positions = trial.model.encoder_.origins(), defaultdict(list)
     for position in _active(trial):
@@ -30,7 +30,7 @@ def column_effects(trial: Trial, n_tested: int) -> pl.DataFrame:
     return trial.with_effects(removed, [trial.without_features(removals[k]) for k in tested])
 
 
-def word_effects(trial: Trial, n_tested: int) -> pl.DataFrame:
+def word_effects(trial: Removals, n_tested: int) -> pl.DataFrame:
     """The effects of at most `n_tested` words of the text columns, each removed with the pieces that it is read as."""
     encoder, words, removals = trial.model.encoder_, [], []
     origins = encoder.origins()
@@ -49,20 +49,20 @@ def word_effects(trial: Trial, n_tested: int) -> pl.DataFrame:
     return trial.with_effects(removed, [trial.without_features(removals[k]) for k in tested])
 
 
-def _columns(trial: Trial) -> dict[str, Column]:
+def _columns(trial: Removals) -> dict[str, Column]:
     """The network's columns under the model's names for them, which may differ in letter case."""
     columns = trial.network.columns
     by_name = {column.name.casefold(): column for column in columns} | {column.name: column for column in columns}
     return {name: by_name.get(name) or by_name[name.casefold()] for name in trial.model.encoder_.kinds}
 
 
-def _active(trial: Trial) -> list[int]:
+def _active(trial: Removals) -> list[int]:
     """The positions of the node's features that are not zero, the largest first."""
     own = trial.features.rows(np.array([trial.node], np.int32)).stacked().toarray()[0]
     return list(np.argsort(-np.abs(own), kind="stable")[: np.count_nonzero(own)].tolist())
 
 
-def _most_promising(trial: Trial, removals: list[Array], n_tested: int) -> list[int]:
+def _most_promising(trial: Removals, removals: list[Array], n_tested: int) -> list[int]:
     if len(removals) <= n_tested:
         return list(range(len(removals)))
     effects = trial.effects_alone(removals[:_MOST_SCREENED])
@@ -80,7 +80,7 @@ def _cell(column: Column, node: int) -> str | None:
     return str(bool(value)).lower() if column.kind == "boolean" else f"{value:.15g}"
 
 
-def _entry(trial: Trial, name: str) -> str:
+def _entry(trial: Removals, name: str) -> str:
     """The value of an unnamed feature, which the encoder calls `feature K`."""
     assert trial.network.matrix is not None
     return f"{trial.network.matrix[trial.node, int(name.split()[-1])]:.7g}"

@@ -32,6 +32,8 @@ def cut_out(network: Network, node: int) -> tuple[Network, int]:
         ids=network.ids.gather(rows),
         links=replace(kept, source=source, target=target),
         labels=network.labels[rows],
+        numbers=None if network.numbers is None else network.numbers[rows],
+        targets=tuple(replace(target, labels=target.labels[rows]) for target in network.targets),
         columns=tuple(column.take(rows) for column in network.columns),
         matrix=None if network.matrix is None else network.matrix[rows],
         n_auxiliary=int(np.sum(rows >= network.n_rows)),

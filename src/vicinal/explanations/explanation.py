@@ -1,9 +1,13 @@
 """The result of `vicinal.explain`."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+
+from vicinal.evaluation.residuals import amount
 
 _HEADINGS = {
     "neighbours": "Neighbours",
@@ -12,10 +16,45 @@ _HEADINGS = {
     "words": "Words",
 }
 _WIDEST_CELL = 40
+_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "log_odds": ("log-odds", "{:+8.3f}".format),
+    "probability": ("probability", "{:+11.2%}".format),
+    "effect": ("    effect", lambda effect: f"{'+' * (effect >= 0)}{amount(effect)}".rjust(10)),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Reasons(ABC):
+    node: str
+    target: str
+    n_neighbours: int
+    neighbours: pl.DataFrame
+    groups: pl.DataFrame
+    columns: pl.DataFrame
+    words: pl.DataFrame
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        return vars(self) | {name: getattr(self, name).to_dicts() for name in _HEADINGS} | {"notes": list(self.notes)}
+
+    def __repr__(self) -> str:
+        lines = self._opening()
+        for name, heading in _HEADINGS.items():
+            table = getattr(self, name)
+            if name == "neighbours":
+                heading += f" ({len(table):,} of {self.n_neighbours:,})" if len(table) else ": none"
+            elif table.is_empty() or (name == "groups" and table["n_neighbours"].max() == 1):
+                continue
+            lines += ["", heading, *_lines(table)]
+        return "\n".join([*lines, *(f"\n{note}" for note in self.notes)])
+
+    @abstractmethod
+    def _opening(self) -> list[str]: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Reasons):
     """What moved one node towards the class `label`, or away from it.
 
     Each table is a Polars frame, the largest effect first, whose last two columns are `log_odds` and `probability`:
@@ -23,7 +62,7 @@ class Explanation:
 
     Attributes
     ----------
-    node, label : str
+    node, target, label : str
     probability : float
         Of `label`.
     given : str or None
@@ -41,35 +80,50 @@ class Explanation:
         Where the figures are approximate, and why.
     """
 
-    node: str
     label: str
     probability: float
     given: str | None
-    n_neighbours: int
-    neighbours: pl.DataFrame
-    groups: pl.DataFrame
-    columns: pl.DataFrame
-    words: pl.DataFrame
-    notes: tuple[str, ...]
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
-        return vars(self) | {name: getattr(self, name).to_dicts() for name in _HEADINGS} | {"notes": list(self.notes)}
-
-    def __repr__(self) -> str:
+    def _opening(self) -> list[str]:
         hidden = "" if self.given is None else f" Its given label, {self.given!r}, was hidden."
-        lines = [
+        return [
             f"{self.node!r} is {self.label!r} with probability {as_percent(self.probability)}.{hidden}",
             f"Each figure is what would be lost by removing that row: + speaks for {self.label!r}, and - against.",
         ]
-        for name, heading in _HEADINGS.items():
-            table = getattr(self, name)
-            if name == "neighbours":
-                heading += f" ({len(table):,} of {self.n_neighbours:,})" if len(table) else ": none"
-            elif table.is_empty() or (name == "groups" and table["n_neighbours"].max() == 1):
-                continue
-            lines += ["", heading, *_lines(table)]
-        return "\n".join([*lines, *(f"\n{note}" for note in self.notes)])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NumberExplanation(Reasons):
+    """What raised or lowered one node's predicted number.
+
+    The tables are those of `Explanation`, with one last column, `effect`, in the target's units. A neighbour's `label`
+    or `predicted` is `low` or `high`, and `number` is its given or predicted value.
+
+    Attributes
+    ----------
+    value : float
+        The prediction.
+    low, high : float or None
+        Its 90% interval.
+    given : float or None
+        The node's own number, which was hidden from the model.
+    """
+
+    value: float
+    low: float | None
+    high: float | None
+    given: float | None
+
+    def _opening(self) -> list[str]:
+        unit, interval = 0.0, ""
+        if self.low is not None and self.high is not None:
+            unit = self.high - self.low
+            interval = f" (90% interval {amount(self.low, unit)} to {amount(self.high, unit)})"
+        hidden = "" if self.given is None else f" Its given value, {amount(self.given, unit)}, was hidden."
+        return [
+            f"{self.node!r} is predicted to be {amount(self.value, unit)}{interval}.{hidden}",
+            "Each figure is what would be lost by removing that row: + raises the prediction, and - lowers it.",
+        ]
 
 
 def as_percent(probability: float) -> str:
@@ -87,15 +141,16 @@ def _lines(table: pl.DataFrame) -> list[str]:
         table = table.with_columns(pl.col("value").fill_null("(missing)"))
     named = [
         [column.name.removeprefix("n_"), *map(_short, column)]
-        for column in table.drop("log_odds", "probability")
+        for column in table.drop(_FIGURES, strict=False)
         if column.is_not_null().any()
     ]
     padded = [[cell.ljust(max(map(len, cells))) for cell in cells] for cells in named]
-    odds = ["log-odds", *(f"{effect:+8.3f}" for effect in table["log_odds"])]
-    points = ["probability", *(f"{effect:+11.2%}" for effect in table["probability"])]
-    return ["  " + "  ".join(row) for row in zip(*padded, odds, points, strict=True)]
+    figures = [[title, *map(show, table[name])] for name, (title, show) in _FIGURES.items() if name in table.columns]
+    return ["  " + "  ".join(row) for row in zip(*padded, *figures, strict=True)]
 
 
 def _short(cell: object) -> str:
+    if isinstance(cell, float):
+        return amount(cell)
     text = "" if cell is None else " ".join(str(cell).split())
     return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 15]}...{text[-12:]}"

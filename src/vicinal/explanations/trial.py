@@ -1,37 +1,45 @@
 """One node's prediction, made again with something removed."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from vicinal.arrays import Array, Doubles, Indices
+from vicinal.arrays import Array, Doubles
 from vicinal.collective.base import NodeClassifier
-from vicinal.collective.classifier import CollectiveClassifier
+from vicinal.collective.regressor import CollectiveRegressor
 from vicinal.encoding import Features
 from vicinal.explanations.cutout import keep_links, links_of
 from vicinal.network import BLANK, Network
 
-_LEAST_PROBABILITY = 1e-37
 
+class Removals(ABC):
+    """Hides the label of `node`, and measures what its links and values add to the prediction."""
 
-class Trial:
-    """Hides the label of `node`. Effects are on the class `chosen`, which by default is the predicted one."""
+    measure: ClassVar[str]
+    """The figure that effects are ranked by."""
 
-    def __init__(self, model: NodeClassifier, network: Network, node: int, chosen: int | None = None) -> None:
+    def __init__(self, model: NodeClassifier | CollectiveRegressor, network: Network, node: int) -> None:
         self.model, self.node = model, node
         self.network = network.hiding(np.arange(network.n_nodes) == node)
-        self.features, self._labels = model._features(network), model._labels(self.network)
-        logits = _logits(model, self.network, self.features, self._labels)
-        self.logits, self.probabilities = logits[node], softmax(logits).astype(np.float32)
-        self.predicted = model._decide(self.probabilities)
-        self.chosen = int(self.predicted[node]) if chosen is None else chosen
+        self.features = model._features(network)
+        self._all_logits = self._logits(self.network, self.features)
+        self.logits = self._all_logits[node]
 
-    @property
-    def probability(self) -> float:
-        return float(self.probabilities[self.node, self.chosen])
+    @abstractmethod
+    def figures(self, logits: Doubles) -> dict[str, Doubles]:
+        """What effects are measured in, for each row of `logits`."""
+
+    @abstractmethod
+    def described(self, nodes: Array) -> dict[str, pl.Series]:
+        """The `label` of the nodes that have one, and what is `predicted` for the blank ones."""
+
+    def sureness(self, nodes: Array) -> Array:
+        return np.ones(len(nodes))
 
     def without_neighbours(self, neighbours: Array) -> Doubles:
         """The node's logits once its links to `neighbours` are cut."""
@@ -50,7 +58,7 @@ class Trial:
         return self._own_logits(self.network, replace(self.features, dense=dense, sparse=sparse))
 
     def effects_alone(self, removals: Sequence[Array]) -> Doubles:
-        """Roughly what each `without_features` would do to the log-odds, all from one prediction.
+        """Roughly what each `without_features` would do to the `measure`, all from one prediction.
 
         It is made on unlinked copies of the node, each of which lacks some features.
         """
@@ -63,22 +71,77 @@ class Trial:
             ids=pl.Series(np.arange(len(labels))).cast(pl.String),
             links=keep_links(self.network.links, np.empty(0, np.int64)),
             labels=labels,
-            classes=self.network.classes,
+            classes=(),
         )
         features = replace(self.features, dense=left[:, :n_dense].toarray(), sparse=left[:, n_dense:])
-        odds = log_odds(_logits(self.model, network, features, labels), self.chosen)
-        return np.asarray(odds[-1] - odds[:-1])
+        figure = self.figures(self._logits(network, features))[self.measure]
+        return np.asarray(figure[-1] - figure[:-1])
 
     def with_effects(self, removed: pl.DataFrame, without: Sequence[Doubles]) -> pl.DataFrame:
-        """`removed` with what each row adds to the log-odds and the probability, the largest effect first."""
-        rows = np.array([self.logits, *without])
-        odds, probability = log_odds(rows, self.chosen), softmax(rows)[:, self.chosen]
-        added = {"log_odds": odds[0] - odds[1:], "probability": probability[0] - probability[1:]}
+        """`removed` with what each row adds to the `figures`, the largest effect first."""
+        added = {name: each[0] - each[1:] for name, each in self.figures(np.array([self.logits, *without])).items()}
         table = pl.DataFrame(removed.to_dict() | added)
-        return table.sort(pl.col("log_odds").abs(), descending=True, maintain_order=True)
+        return table.sort(pl.col(self.measure).abs(), descending=True, maintain_order=True)
 
     def _own_logits(self, network: Network, features: Features) -> Doubles:
-        return np.array(_logits(self.model, network, features, self._labels)[self.node])
+        return np.array(self._logits(network, features)[self.node])
+
+    def _logits(self, network: Network, features: Features) -> Doubles:
+        labels: Any = self.model._labels(network)
+        return self.model._blank_logits(network, features, labels)
+
+
+class Trial(Removals):
+    """Effects are on the class `chosen`, which by default is the predicted one."""
+
+    measure = "log_odds"
+
+    def __init__(self, model: NodeClassifier, network: Network, node: int, chosen: int | None = None) -> None:
+        super().__init__(model, network, node)
+        self._names = model._class_names
+        self.probabilities = softmax(self._all_logits).astype(np.float32)
+        self.predicted = model._decide(self.probabilities)
+        self.chosen = int(self.predicted[node]) if chosen is None else chosen
+
+    @property
+    def probability(self) -> float:
+        return float(self.probabilities[self.node, self.chosen])
+
+    def figures(self, logits: Doubles) -> dict[str, Doubles]:
+        return {"log_odds": log_odds(logits, self.chosen), "probability": softmax(logits)[:, self.chosen]}
+
+    def described(self, nodes: Array) -> dict[str, pl.Series]:
+        network = self.network
+        return {
+            "label": _named(network.classes, network.labels[nodes]),
+            "predicted": _named(self._names, np.where(network.blank[nodes], self.predicted[nodes], BLANK)),
+        }
+
+    def sureness(self, nodes: Array) -> Array:
+        return np.where(self.network.blank[nodes], self.probabilities[nodes].max(axis=1), 1)
+
+
+class NumberTrial(Removals):
+    """Effects are on the predicted number. Neighbours are `low` or `high` as they lie below the middle or above."""
+
+    measure = "effect"
+
+    def __init__(self, model: CollectiveRegressor, network: Network, node: int) -> None:
+        super().__init__(model, network, node)
+        self._scale, self._given = model._scale, model._labels(self.network)
+        self.value = float(self._scale.expected(self.logits)[0])
+
+    def figures(self, logits: Doubles) -> dict[str, Doubles]:
+        return {"effect": self._scale.expected(logits[:, 0])}
+
+    def described(self, nodes: Array) -> dict[str, pl.Series]:
+        known, blank, scores = self.network.known[nodes], self.network.blank[nodes], self._all_logits[nodes, 0]
+        given = self._given[nodes]
+        return {
+            "label": _named(("low", "high"), np.where(known, self._scale.scores(given) > 0, BLANK)),
+            "predicted": _named(("low", "high"), np.where(blank, scores > 0, BLANK)),
+            "number": pl.Series(np.where(blank, self._scale.expected(scores), given), nan_to_null=True),
+        }
 
 
 def softmax(logits: Doubles) -> Doubles:
@@ -89,12 +152,5 @@ def log_odds(logits: Doubles, chosen: int) -> Doubles:
     return np.asarray(logits[:, chosen] - np.logaddexp.reduce(np.delete(logits, chosen, axis=1), axis=1))
 
 
-def _logits(model: NodeClassifier, network: Network, features: Features, labels: Indices) -> Doubles:
-    """Finite log-probabilities, up to a constant in each row. Only those of blank nodes mean anything."""
-    if not isinstance(model, CollectiveClassifier):
-        return np.asarray(np.log(model._predict_blank(network, features, labels).clip(_LEAST_PROBABILITY)), float)
-    # Its probabilities have a floor, at which a hub's lie whatever is removed.
-    learned = model._apply(model._stack.logits, network, features, labels, 0)
-    logits = np.repeat(learned.min(axis=1, keepdims=True) + np.log(_LEAST_PROBABILITY), len(model.classes_), axis=1)
-    logits[:, model._outputs] = learned
-    return np.asarray(logits, float)
+def _named(names: Sequence[str], positions: Array) -> pl.Series:
+    return pl.Series([*names, None], dtype=pl.String).gather(positions)

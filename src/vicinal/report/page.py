@@ -2,48 +2,126 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from typing import Any
 
+import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vicinal.collective.base import NodeClassifier
+from vicinal.collective.multilabel import MultiLabelClassifier
+from vicinal.collective.regressor import CollectiveRegressor
 from vicinal.errors import InputError
 from vicinal.evaluation import review
+from vicinal.evaluation.residuals import amount
+from vicinal.evaluation.several import Overall
 from vicinal.evaluation.validation import Validation
 from vicinal.files import PathLike, replacing
 from vicinal.network import Network
 from vicinal.report import curves, matrices, text
-from vicinal.report.drawings import drawings
-from vicinal.report.verdict import verdict
+from vicinal.report.drawings import drawings, number_drawings
+from vicinal.report.errors import errors
+from vicinal.report.verdict import labels_verdict, numbers_verdict, verdict
 from vicinal.tables.describe import describe
 
 _ROWS_LISTED = 15
+# Of several labels, the first so many have sections of their own, and drawings, which are slow.
+_LABELS_DETAILED, _LABELS_DRAWN = 12, 3
 
 
 def write_report(
     path: PathLike, model: NodeClassifier, validation: Validation, counts: Mapping[str, int], warnings: Sequence[str]
 ) -> None:
     """Write the report on one fit. `counts` gives the number of rows of each status."""
+    sections = ("confusion", "confidence", "mixing", "reading", "review", "drawings")
+    _write(path, sections, counts, warnings, **_on_classes(model, validation, counts))
+
+
+def write_labels_report(
+    path: PathLike,
+    model: MultiLabelClassifier,
+    network: Network,
+    overall: Overall,
+    counts: Mapping[str, int],
+    warnings: Sequence[str],
+) -> None:
+    _write(
+        path,
+        ("labels", "reading"),
+        counts,
+        warnings,
+        network=network,
+        verdict=labels_verdict(network, overall, counts),
+        assessments={name: each.assessment_ for name, each in model.estimators_.items()},
+        parts=[
+            _on_classes(each, each._validation, counts, is_drawn=position < _LABELS_DRAWN)
+            for position, each in enumerate(model._learners[:_LABELS_DETAILED])
+        ],
+    )
+
+
+def write_numbers_report(
+    path: PathLike,
+    model: CollectiveRegressor,
+    coverage: float,
+    suspects: pl.DataFrame,
+    counts: Mapping[str, int],
+    warnings: Sequence[str],
+) -> None:
+    _write(
+        path,
+        ("errors", "reading", "drawings"),
+        counts,
+        warnings,
+        network=model._validation.network,
+        assessment=model.assessment_,
+        verdict=numbers_verdict(model._validation, model.assessment_),
+        errors=errors(model, coverage),
+        coverage=coverage,
+        suspects=suspects,
+        drawings=number_drawings(model, suspects),
+    )
+
+
+def _on_classes(
+    model: NodeClassifier, validation: Validation, counts: Mapping[str, int], *, is_drawn: bool = True
+) -> dict[str, Any]:
     network, assessment = validation.network, model.assessment_
     if assessment is None:
         raise InputError("The report needs held-out figures, which this model lacks. Train it with `vicinal classify`.")
     suspects = review.suspect_labels(validation)
+    return {
+        "network": network,
+        "assessment": assessment,
+        "verdict": verdict(validation, assessment, counts),
+        "confusion": matrices.confusion(assessment, network),
+        "calibration": curves.calibration(validation),
+        "kept": curves.kept(validation),
+        "mixing": matrices.mixing(network),
+        "suspects": suspects,
+        "label_next": review.label_next(validation, _ROWS_LISTED),
+        "drawings": drawings(model, validation, suspects) if is_drawn else [],
+    }
+
+
+def _write(
+    path: PathLike,
+    sections: Sequence[str],
+    counts: Mapping[str, int],
+    warnings: Sequence[str],
+    network: Network,
+    **figures: Any,
+) -> None:
     page = _templates().get_template("page.html")
     html = page.render(
         version=version("vicinal"),
+        sections=sections,
+        suffix="",
         network=network,
-        assessment=assessment,
         counts=counts,
         warnings=[*network.warnings, *warnings],
-        verdict=verdict(validation, assessment, counts),
-        confusion=matrices.confusion(assessment, network),
-        calibration=curves.calibration(validation),
-        kept=curves.kept(validation),
-        mixing=matrices.mixing(network),
         reading=_reading(network),
-        suspects=suspects,
-        label_next=review.label_next(validation, _ROWS_LISTED),
         rows_listed=_ROWS_LISTED,
-        drawings=drawings(model, validation, suspects),
+        **figures,
     )
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
@@ -58,6 +136,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"clip": text.clip, "compact": text.compact, "count": "{:,}".format, "percent": text.percent}
+    templates.filters["amount"] = amount
     return templates
 
 

@@ -14,6 +14,7 @@ from vicinal.tables.columns import without_missing
 from vicinal.tables.table import Table, counted, listed
 
 _MAYBE_BLANK = ("na", "n/a", "null", "?", "-", ".")
+_NUMBER = re.compile(r"-?[0-9]{1,18}(?:\.[0-9]+)?")
 
 
 def read_labels(table: Table, name: str) -> tuple[Indices, tuple[str, ...]]:
@@ -25,7 +26,7 @@ def read_labels(table: Table, name: str) -> tuple[Indices, tuple[str, ...]]:
         spellings.setdefault(class_key(label), []).append(label)
     _check_blank_markers(table, cells, [spellings[key][0] for key in _MAYBE_BLANK if key in spellings])
 
-    keys = sorted(spellings, key=lambda key: (0, int(key), key) if re.fullmatch(r"-?\d{1,18}", key) else (1, 0, key))
+    keys = sorted(spellings, key=lambda key: (0, float(key), key) if _NUMBER.fullmatch(key) else (1, 0.0, key))
     merged = [f"{listed(spellings[key][1:], 3)} as {spellings[key][0]!r}" for key in keys if len(spellings[key]) > 1]
     if merged:
         more = "; and so on" if len(merged) > 5 else ""

@@ -1,0 +1,89 @@
+"""What one run found, whatever its target. The table, the summary and the report are made from it."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Indices, Mask
+from vicinal.collective.base import NodeModel
+from vicinal.errors import DataWarning, InputError
+from vicinal.evaluation.filling import STATUSES
+from vicinal.files import PathLike
+from vicinal.network import Network
+
+
+@dataclass(frozen=True, eq=False)
+class Filled(ABC):
+    """The two lists and the report need a model that was trained on this network."""
+
+    model: NodeModel
+    network: Network
+    warnings: list[str]
+
+    @property
+    @abstractmethod
+    def status(self) -> Indices:
+        """A position in `STATUSES` for each node."""
+
+    @abstractmethod
+    def table(self) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def summary(self) -> list[str]:
+        """What was filled and how far to trust it, in a few lines."""
+
+    @abstractmethod
+    def figures(self) -> dict[str, Any]:
+        """The held-out figures as JSON values, if the model was trained on this network."""
+
+    @abstractmethod
+    def suspect_labels(self) -> pl.DataFrame: ...
+
+    def label_next(self, n_rows: int) -> pl.DataFrame:
+        raise InputError("--label-next needs classes or labels. Leave it out.")
+
+    @abstractmethod
+    def write_report(self, path: PathLike) -> None: ...
+
+    def embeddings(self) -> pl.DataFrame:
+        values = self.model.transform(self.network)  # type: ignore[attr-defined]
+        table = pl.DataFrame(values, [f"embedding_{k}" for k in range(values.shape[1])], orient="row")
+        return table.insert_column(0, self.network.ids.alias(self.network.id_name)).head(self.network.n_rows)
+
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.status[: self.network.n_rows], minlength=len(STATUSES))
+        return dict(zip(STATUSES, counts.tolist(), strict=True))
+
+    def as_json(self) -> dict[str, Any]:
+        found = {"target": self.network.target_name, "rows": self.counts()} | self.figures()
+        return found | {"warnings": [*self.network.warnings, *self.warnings]}
+
+    def _has_columns(self) -> Mask:
+        """Which nodes have a value in some column that the model uses."""
+        network = self.network
+        has_columns = np.full(network.n_nodes, network.matrix is not None)
+        used = {name.casefold() for name in self.model.encoder_.kinds}
+        for column in network.columns:
+            if column.name.casefold() in used and not has_columns.all():
+                has_columns |= column.values.is_not_null().to_numpy()
+        return has_columns
+
+    def _opening(self, blanks: str) -> list[str]:
+        counts, name = self.counts(), self.network.target_name
+        n_blank, n_filled = self.network.n_rows - counts["given"], counts["predicted"] + counts["no_evidence"]
+        if not n_blank:
+            return [f"{name!r} has no {blanks} to fill."]
+        lines = [f"Filled {n_filled:,} of {n_blank:,} {blanks} in {name!r}."]
+        if counts["no_evidence"]:
+            lines.append(f"{counts['no_evidence']:,} are guesses (no_evidence): no columns, and no path to a label.")
+        return lines
+
+
+def warned(messages: list[str]) -> list[str]:
+    for message in messages:
+        warnings.warn(message, DataWarning, stacklevel=5)
+    return messages

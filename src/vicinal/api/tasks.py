@@ -1,0 +1,61 @@
+"""The estimator and the outcome that go with each task. Those of the rarer tasks are loaded on use."""
+
+from typing import TYPE_CHECKING, cast
+
+from vicinal.api.filled import Filled
+from vicinal.api.outcome import Outcome
+from vicinal.arrays import Progress
+from vicinal.collective.base import NodeClassifier, NodeModel
+from vicinal.errors import InputError
+from vicinal.network import Network, Task
+
+if TYPE_CHECKING:
+    from vicinal.collective.multilabel import MultiLabelClassifier
+    from vicinal.collective.regressor import CollectiveRegressor
+
+_NAMES = {"labels": "several labels", "numbers": "a numeric target"}
+
+
+def train(
+    model: NodeClassifier, network: Network, coverage: float | None, min_confidence: float | None, progress: Progress
+) -> Filled:
+    """Fit `model`, or the estimator with its settings that suits the target of `network`."""
+    if network.task == "classes":
+        return Outcome.of_training(model, network, coverage, min_confidence, progress)
+    _check_flags(network.task, coverage, min_confidence)
+    if model.kind != "collective":
+        raise InputError(f"Only the default method learns {_NAMES[network.task]}. Leave out --method.")
+    params = model.get_params()
+    if network.task == "labels":
+        from vicinal.api.labels_outcome import LabelsOutcome
+        from vicinal.collective.multilabel import MultiLabelClassifier
+
+        return LabelsOutcome.of_training(MultiLabelClassifier(**params), network, min_confidence, progress)
+    from vicinal.api.numbers_outcome import NumbersOutcome
+    from vicinal.collective.regressor import CollectiveRegressor
+
+    refuse_flag("--balanced", params.pop("balanced"), network.task)
+    return NumbersOutcome.of_training(CollectiveRegressor(**params), network, coverage, progress)
+
+
+def apply_saved(model: NodeModel, network: Network, coverage: float | None, min_confidence: float | None) -> Filled:
+    if isinstance(model, NodeClassifier):
+        return Outcome.of_saved(model, network, coverage, min_confidence)
+    _check_flags(model.task, coverage, min_confidence)
+    if model.task == "labels":
+        from vicinal.api.labels_outcome import LabelsOutcome
+
+        return LabelsOutcome.of_saved(cast("MultiLabelClassifier", model), network, min_confidence)
+    from vicinal.api.numbers_outcome import NumbersOutcome
+
+    return NumbersOutcome.of_saved(cast("CollectiveRegressor", model), network, coverage)
+
+
+def refuse_flag(flag: str, value: object, task: Task) -> None:
+    if value:
+        raise InputError(f"{flag} does not apply to {_NAMES[task]}. Leave it out.")
+
+
+def _check_flags(task: Task, coverage: float | None, min_confidence: float | None) -> None:
+    refuse_flag("--coverage", task == "labels" and coverage, task)
+    refuse_flag("--min-confidence", task == "numbers" and min_confidence, task)

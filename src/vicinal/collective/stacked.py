@@ -1,0 +1,119 @@
+"""What the default method's estimators share, whether they predict classes or numbers."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, get_args
+
+import numpy as np
+
+from vicinal.arrays import Array, Floats, Indices, Mask, Progress, Sparse
+from vicinal.collective.base import NodeModel
+from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.objective import Objective
+from vicinal.collective.default.problem import Problem
+from vicinal.collective.default.relations import LinkReading
+from vicinal.collective.default.stack import Effort, Stack
+from vicinal.compiled import Workers
+from vicinal.encoding import Features
+from vicinal.errors import InputError
+from vicinal.evaluation.folds import Folds, plan_folds, stratified_folds
+from vicinal.network import BLANK, Network
+from vicinal.storage import State
+
+N_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """The logits of one fit, out-of-fold where the target is given."""
+
+    logits: Floats
+    without_links: Floats
+    folds: Folds
+    judged: Mask
+    """The given targets that stand in for the blank ones."""
+
+
+@dataclass(kw_only=True, eq=False)
+class StackedModel(NodeModel):
+    _objective: ClassVar[Objective]
+
+    effort: Effort = "normal"
+    learn_embeddings: bool = False
+
+    def transform(self, network: Network) -> Floats:
+        """Return the (n_nodes, 32) representation that the RNCC has learned of each node, without its own label."""
+        self._check_fitted()
+        with self._graph(network, self._features(network)) as graph:
+            return self._embedding(graph, self._labels(network))
+
+    @abstractmethod
+    def _labels(self, network: Network) -> Array:
+        """The targets of `network` in the model's own terms."""
+
+    @abstractmethod
+    def _targets(self, labels: Any) -> Floats:
+        """What `_labels` gives, as rows that are zero where the target is unknown."""
+
+    @abstractmethod
+    def _strata(self, labels: Any) -> Indices:
+        """What folds are balanced by, and -1 where the target is unknown."""
+
+    def _learn(self, network: Network, graph: Graph, adjacency: Sparse, labels: Array, progress: Progress) -> Learned:
+        if self.effort not in get_args(Effort):
+            raise InputError(f"There is no effort {self.effort!r}. Choose from {', '.join(get_args(Effort))}.")
+        folds = plan_folds(network, n_folds=N_FOLDS, seed=self._seed, validate_by=self.validate_by, adjacency=adjacency)
+        targets, known = self._targets(labels), network.known
+        problem = Problem(graph, targets, folds.fold, self._objective, self._seed, folds.scheme == "scattered")
+        self._stack, held_out = Stack.fit(problem, self.effort, progress)
+        if self.learn_embeddings:
+            progress("Learning embeddings", 0.85)
+            self._stack = self._stack.with_embedder(problem)
+        progress("Filling in the blanks", 0.95)
+        logits = np.where(known[:, None], held_out.logits, self._stack.logits(graph, targets, known))
+        return Learned(logits, held_out.without_links, folds, folds.judged & held_out.typical)
+
+    @contextmanager
+    def _graph(self, network: Network, features: Features) -> Iterator[Graph]:
+        with Workers(self.n_jobs) as workers:
+            yield Graph(network, features, self._stack.reading, workers)
+
+    def _logits(self, network: Network, features: Features, labels: Array, n_folds: int = N_FOLDS) -> Floats:
+        """With no folds, only the rows of blank nodes are right."""
+        with self._graph(network, features) as graph:
+            return self._apply(self._stack.logits, graph, labels, n_folds)
+
+    def _embedding(self, graph: Graph, labels: Array) -> Floats:
+        if self._stack.embedder is None:
+            raise InputError("This model has learned no embeddings. Fit it with learn_embeddings=True.")
+        return self._apply(self._stack.embedder.embedding, graph, labels)
+
+    def _apply(
+        self, compute: Callable[[Graph, Floats, Mask], Floats], graph: Graph, labels: Array, n_folds: int = N_FOLDS
+    ) -> Floats:
+        """A given label would come back to its own node through the links, so each of `n_folds` is hidden in turn."""
+        targets, strata = self._targets(labels), self._strata(labels)
+        known = strata != BLANK
+        result = compute(graph, targets, known)
+        if n_folds:
+            fold = stratified_folds(strata, n_folds, np.random.default_rng(self._seed))
+            for k in range(fold.max() + 1):
+                result[fold == k] = compute(graph, targets, known & (fold != k))[fold == k]
+        return result
+
+    def _get_state(self) -> State:
+        return super()._get_state() | {"stack": self._stack.state()}
+
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        self._stack = Stack.from_state(state["stack"], self._objective)
+
+
+@contextmanager
+def training_graph(network: Network, features: Features, n_jobs: int | None) -> Iterator[tuple[Graph, Sparse]]:
+    """The graph, which holds no labels and so serves any number of fits, and the plain adjacency."""
+    adjacency = network.adjacency()
+    with Workers(n_jobs) as workers:
+        yield Graph(network, features, LinkReading.fit(network, adjacency), workers, adjacency), adjacency

@@ -1,0 +1,139 @@
+"""How far to trust predicted numbers: their held-out errors, and conformal intervals."""
+
+from dataclasses import asdict, dataclass
+from html import escape
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Doubles, Mask
+from vicinal.evaluation.assessment import HELD_OUT_AS, check_share
+from vicinal.evaluation.folds import Folds, Scheme
+from vicinal.evaluation.metrics import Z_95
+from vicinal.network import Network
+from vicinal.storage import State
+
+USUAL_COVERAGE = 0.9
+_MAX_CONFORMAL_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class NumberValidation:
+    """The predictions of one fit, with each given number predicted while it was held out."""
+
+    network: Network
+    given: Doubles
+    """NaN for a blank."""
+    predicted: Doubles
+    without_links: Doubles
+    scores: Doubles
+    """The predictions on the scale that they were learned on."""
+    residuals: Doubles
+    """The errors on that scale."""
+    folds: Folds
+    judged: Mask
+    """The given numbers that stand in for the blank ones."""
+
+
+@dataclass(frozen=True)
+class ErrorEstimate:
+    """A root mean squared error with its 95% interval."""
+
+    rmse: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class NumberAssessment:
+    """Figures from held-out numbers, in the target's units."""
+
+    estimate: ErrorEstimate
+    without_links: float
+    """The RMSE from a node's own columns alone."""
+    mean_guess: float
+    """The RMSE of always guessing the mean."""
+    median_error: float
+    scheme: Scheme
+    n_held_out: int
+    residuals: Doubles
+    """The sizes of held-out errors on the scale of learning, in rising order."""
+
+    def reach(self, coverage: float) -> float:
+        """The conformal bound on `residuals`, which is infinite if they are too few to vouch for `coverage`."""
+        check_share("--coverage", coverage)
+        rank = int(np.ceil((len(self.residuals) + 1) * coverage - 1e-9))
+        return float(self.residuals[max(rank, 1) - 1]) if rank <= len(self.residuals) else np.inf
+
+    def sentences(self) -> list[str]:
+        rmse, low, high = map(amount, vars(self.estimate).values())
+        return [
+            f"Expected error (RMSE): {rmse} (95% interval {low} to {high}).",
+            f"On {self.n_held_out:,} values held out {HELD_OUT_AS[self.scheme]}: RMSE {rmse}, against "
+            f"{amount(self.without_links)} without the links and {amount(self.mean_guess)} for always guessing the "
+            f"mean. Half of the errors were under {amount(self.median_error)}.",
+        ]
+
+    def html(self, title: str) -> str:
+        return f"<b>{escape(title)}</b><p>{'<br>'.join(map(escape, self.sentences()))}</p>"
+
+    def state(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(**state | {"estimate": ErrorEstimate(**state["estimate"])})
+
+
+def assess_numbers(validation: NumberValidation) -> NumberAssessment:
+    judged, given, folds = validation.judged, validation.given, validation.folds
+    others = [np.mean(given[validation.network.known & ~folds.hidden(k)]) for k in range(folds.n_folds)]
+    residuals = np.random.default_rng(0).permutation(np.abs(validation.residuals[judged]))
+    return NumberAssessment(
+        estimate=_estimate(validation),
+        without_links=rmse((validation.without_links - given)[judged]),
+        mean_guess=rmse(np.array(others)[folds.fold[judged]] - given[judged]),
+        median_error=float(np.median(np.abs(validation.predicted - given)[judged])),
+        scheme=folds.scheme,
+        n_held_out=int(judged.sum()),
+        residuals=np.sort(residuals[:_MAX_CONFORMAL_ROWS]),
+    )
+
+
+def rmse(errors: Doubles) -> float:
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def suspect_numbers(validation: NumberValidation, intervals: Doubles) -> pl.DataFrame:
+    """Given numbers that lie outside their held-out `intervals`, the most surprising first."""
+    given = validation.given
+    rows = np.flatnonzero((given < intervals[:, 0]) | (given > intervals[:, 1]))
+    rows = rows[np.argsort(-np.abs(validation.residuals[rows]), kind="stable")]
+    columns = {"given": given, "suggested": validation.predicted, "low": intervals[:, 0], "high": intervals[:, 1]}
+    return pl.DataFrame({"id": validation.network.ids.gather(rows)} | {name: v[rows] for name, v in columns.items()})
+
+
+def amount(number: float, unit: float = 0.0) -> str:
+    """Four significant digits, or as many as tell apart numbers that differ by a tenth of `unit`."""
+    size = abs(number)
+    if 1e3 <= size < 1e15 and (unit == 0 or unit >= 10):
+        return f"{number:,.0f}"
+    digits = int(np.clip(np.log10(size / unit) + 3, 4, 15)) if unit and 0 < size < np.inf else 4
+    return f"{number:,.{digits}g}"
+
+
+def _estimate(validation: NumberValidation) -> ErrorEstimate:
+    errors, n_blank = (validation.predicted - validation.given)[validation.judged], validation.network.blank.sum()
+    if not (size := rmse(errors)):
+        return ErrorEstimate(0.0, 0.0, 0.0)
+    squares = np.square(errors / size)
+    # Chance moves the held-out figure, and separately the blank rows' own. A few rows understate the variance,
+    # which is 2 for normal errors.
+    variance = (squares.var() + 20 / len(squares)) * (1 / len(squares) + (1 / n_blank if n_blank else 0))
+    fold = validation.folds.fold[validation.judged]
+    if validation.folds.scheme != "scattered" and len(present := np.unique(fold)) > 1:
+        # Rows of one region or group err together, and the blank rows may be just one more.
+        variance = max(variance, np.var([squares[fold == k].mean() for k in present], ddof=1) * (1 + 1 / len(present)))
+    factor = float(np.exp(Z_95 * np.sqrt(variance) / 2))
+    return ErrorEstimate(size, size / factor, size * factor)
