@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse as sp
 
 import vicinal
 from vicinal.api import comparing
 from vicinal.api.models import make_classifier
 from vicinal.cli.main import main
+from vicinal.encoding.sentences import TextModel
 from vicinal.errors import require_extra
 from vicinal.evaluation.folds import plan_folds
 
@@ -83,6 +85,39 @@ def test_a_fold_that_leaves_one_class_predicts_it(tables):
     assert result["accuracy"][0] <= 2 / 3
 
 
+def test_effort_reaches_the_methods_that_have_it(monkeypatch):
+    efforts = []
+
+    def record(model, *_):
+        efforts.append(model.get_params().get("effort"))
+        return np.ones(9, bool)
+
+    monkeypatch.setattr(comparing, "cross_validate", record)
+    assert main([*ARGUMENTS, "--methods", "auto,rncc", "--effort", "thorough"]) == 0
+    assert efforts == ["thorough", None]
+
+
+def test_a_text_model_reaches_every_method(tables, monkeypatch, capsys):
+    vectors = sp.csr_array(np.float32([[0.6, 0.8], [0.6, -0.8]] * 60))
+    monkeypatch.setattr(TextModel, "find", lambda name: TextModel(name, "0", 2))
+    monkeypatch.setattr(TextModel, "embed", lambda *_: [vectors])
+    arguments = [*ARGUMENTS, "--methods", "logistic,naive-bayes", "--text-model", "signs", "--json"]
+    assert main(arguments) == 0
+    assert capsys.readouterr().err.count("--text-model has no effect") == 1
+    tables[0].assign(about=[f"person number {k}" for k in range(120)]).to_csv("nodes.csv", index=False)
+    assert main([*arguments, "--column", "about=text"]) == 0
+    assert [row["accuracy"] for row in json.loads(capsys.readouterr().out)["rows"]] == [1, 1]
+
+
+def test_shared_values_are_evidence_and_are_not_scored(tables):
+    nodes = tables[0].assign(club=[f"club {k % 12}" for k in range(120)])
+    network = vicinal.read_network(nodes, target="team", link_on=["club"])
+    assert network.n_auxiliary == 12
+    row = vicinal.compare(network, methods="label-propagation").row(0, named=True)
+    n_known = nodes["team"].count()
+    assert (row["accuracy"], row["low"]) == pytest.approx((1, n_known / (n_known + 1.96**2)), abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -90,6 +125,7 @@ def test_a_fold_that_leaves_one_class_predicts_it(tables):
         (["--methods", "rncc", "--folds", "1"], "at least 2"),
         (["--methods", "rncc", "--seed", "-1"], "at least 0"),
         (["--methods", "rncc", "--validate-by", "region"], "no column 'region'"),
+        (["--methods", "rncc", "--effort", "quick"], "--effort applies to none"),
         (["--out", "nodes.csv"], "overwritten"),
     ],
 )

@@ -57,6 +57,12 @@ def test_work_done_under_other_settings_is_not_reused(toy, capsys):
     ]
 
 
+@pytest.mark.parametrize("flags", [[], ["--quick"]])
+def test_quick_figures_are_called_rough(toy, capsys, flags):
+    assert main(["reproduce", "toy", *flags]) == 0
+    assert ("rough" in capsys.readouterr().err) == bool(flags)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [(["tyo"], "Choose from red-blue"), (["toy", "--runs", "0"], "at least 1"), (["toy", "--out", "file"], "--out")],

@@ -12,7 +12,7 @@ from vicinal.api.comparing import cross_validate
 from vicinal.api.models import METHODS, make_classifier
 from vicinal.compiled import Workers
 from vicinal.errors import InputError, MissingExtraError
-from vicinal.evaluation.folds import Folds
+from vicinal.evaluation.folds import Folds, plan_folds
 from vicinal.network import Column, Links, Network
 
 N_NODES = 90
@@ -134,6 +134,16 @@ def test_it_fits_on_weighted_undirected_links_with_attributes(model):
     kind = Column("kind", "category", pl.Series(rng.choice(["kin", "work"], n_links)))
     network = replace(NETWORK, links=replace(NETWORK.links, weight=weight, directed=False, attributes=(kind,)))
     assert_probabilities(clone(model).fit(network).predict_proba(network), network)
+
+
+def test_it_is_scored_on_typed_links_and_auxiliary_nodes(model):
+    auxiliary = np.arange(N_NODES) >= N_NODES - 10
+    types = pl.Series(np.where(auxiliary[TRUTH.links.target], "member", "friend"), dtype=pl.Enum(["friend", "member"]))
+    network = replace(TRUTH.hiding(auxiliary), n_auxiliary=10, links=replace(TRUTH.links, types=types))
+    with Workers(1) as workers:
+        right = cross_validate(model, network, plan_folds(network, n_folds=4), workers, n_folds=1)
+    assert len(right) == 20
+    assert right.mean() > 0.7
 
 
 def test_misuse_is_refused_in_words(model, tmp_path):

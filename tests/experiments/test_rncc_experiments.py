@@ -21,6 +21,8 @@ def test_red_blue_needs_representations_beyond_one_link(monkeypatch, tmp_path):
     assert score["R1", "rncc-F"] > 0.98
     for name in "R2", "R3":
         assert score[name, "rncc-FR"] > score[name, "rncc-F"] + 0.1
+    not_purple = [(46 + 596) / 1000, (50 + 554) / 1000, (43 + 609) / 1000]  # The paper's blue and red nodes.
+    assert [row.published for row in rows if row.method == "rncc-none"] == not_purple
     assert settings.figures == [tmp_path / "red-blue.png"]
 
     monkeypatch.setattr(protocol, "cross_validate", None)  # Nothing is computed again.

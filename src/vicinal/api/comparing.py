@@ -1,5 +1,6 @@
 """Scoring several methods on the same folds."""
 
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -13,9 +14,11 @@ from vicinal.arrays import Array, Mask, Progress
 from vicinal.collective import rivals
 from vicinal.collective.base import NodeClassifier, check_labels
 from vicinal.compiled import Workers
+from vicinal.encoding import ColumnEncoder
 from vicinal.errors import InputError, MissingExtraError
 from vicinal.evaluation.folds import Folds, plan_folds
 from vicinal.evaluation.metrics import accuracy_interval
+from vicinal.files import PathLike
 from vicinal.network import Network
 from vicinal.tables.reader import read_network
 from vicinal.tables.table import Source
@@ -37,8 +40,10 @@ def compare(
     *,
     target: str | None = None,
     methods: Sequence[str] | None = None,
+    effort: str = "normal",
     n_folds: int = 5,
     validate_by: str | None = None,
+    text_model: PathLike | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
     progress: Progress | None = None,
@@ -52,9 +57,13 @@ def compare(
         As in `read_network`. `nodes` may also be a `Network`, alone.
     methods : sequence of str, optional
         Values of `--method`. By default, all.
+    effort : {"quick", "normal", "thorough"}, default="normal"
+        For the methods that have it, as `auto` does.
     n_folds : int, default=5
     validate_by : str, optional
         Hold out whole groups of this column, or its latest dates.
+    text_model : str, optional
+        Also embed text columns with this sentence encoder: a name on Hugging Face, or a folder.
 
     Returns
     -------
@@ -74,9 +83,14 @@ def compare(
             models[name] = make_classifier(name, random_state=seed)
         except MissingExtraError as error:
             rows.append({"method": name, "note": f"Skipped. {error}"})
+    if effort != "normal":
+        _set_effort(list(models.values()), effort)
 
     network = _network(nodes, edges, target, reading)
     folds = plan_folds(network, n_folds=n_folds, seed=seed, validate_by=validate_by)
+    if text_model is not None and _embed_text(network, os.fspath(text_model), n_jobs):
+        for model in models.values():
+            model.set_params(text_model=os.fspath(text_model))
     scored: list[dict[str, Any]] = []
     with workers:
         for position, (name, model) in enumerate(models.items()):
@@ -106,6 +120,21 @@ def cross_validate(
 
     chosen = [k for k in range(folds.n_folds) if folds.scored(k).any()][:n_folds]
     return np.concatenate(workers.map(score, chosen) if serial else [score(k) for k in chosen])
+
+
+def _set_effort(models: list[NodeClassifier], effort: str) -> None:
+    adjustable = [model for model in models if "effort" in model.get_params()]
+    if not adjustable:
+        raise InputError("--effort applies to none of these methods. Add auto to --methods, or leave it out.")
+    for model in adjustable:
+        model.set_params(effort=effort)
+
+
+def _embed_text(network: Network, text_model: str, n_jobs: int | None) -> bool:
+    """Whether there is any text. The encoder keeps its vectors, so that no method's time includes them."""
+    encoder = ColumnEncoder.fit([column for column in network.columns if column.kind == "text"], None, text_model)
+    encoder.transform(network.columns, n_rows=network.n_nodes, n_jobs=n_jobs)
+    return encoder.text_model is not None
 
 
 def _network(nodes: "Source | Network", edges: Source | None, target: str | None, reading: dict[str, Any]) -> Network:

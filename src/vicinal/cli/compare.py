@@ -1,6 +1,7 @@
 """vicinal compare"""
 
 from pathlib import Path
+from typing import Literal
 
 from vicinal.cli.console import progress_bar
 from vicinal.cli.filling import Switch, limit_polars
@@ -14,8 +15,10 @@ def compare(
     *edges: str,
     target: str,
     methods: str | None = None,
+    effort: Literal["quick", "normal", "thorough"] = "normal",
     folds: int = 5,
     validate_by: str | None = None,
+    text_model: str | None = None,
     out: Path | None = None,
     json: Switch = False,
     seed: int = 0,
@@ -35,10 +38,14 @@ def compare(
         The column of labels, as TABLE.COLUMN in a schema or a database.
     methods
         The methods to score, as auto,rncc,ica-lr. By default, all.
+    effort
+        How much time auto spends on accuracy.
     folds
         The number of parts into which the known labels are split.
     validate_by
         Hold out whole groups of this column, or its latest dates.
+    text_model
+        Also embed text columns with this sentence encoder: a name on Hugging Face, or a folder.
     out
         Write the table to this CSV, TSV, Parquet or xlsx file.
     json
@@ -63,8 +70,10 @@ def compare(
             edges,
             target=target,
             methods=(methods or "").lower().replace(",", " ").split(),
+            effort=effort,
             n_folds=folds,
             validate_by=validate_by,
+            text_model=text_model,
             random_state=seed,
             n_jobs=threads,
             progress=progress,

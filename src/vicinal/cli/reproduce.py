@@ -49,6 +49,8 @@ def reproduce(
         print_json(rows, experiment=experiment, figures=[str(path) for path in settings.figures])
     else:
         print_table(rows, ("dataset", "method", "accuracy", "spread", "published", "runs", "note"))
+    if quick:
+        tell("These figures are rough: --quick ran a smaller experiment than the published one.")
     for path in settings.figures:
         tell(f"Saved {path}")
     tell(f"Finished work is kept in {settings.cache}. Delete that folder to compute it again.")

@@ -10,8 +10,8 @@ from vicinal.experiments.runner import Row, Settings
 _RADII = {"R1": 1, "R2": 2, "R3": 3}
 _OTHERS = ("auto",)
 
-# The paper plots its results and prints no table. These are what its text says.
-_WITHOUT_NEIGHBOURS = {"R1": 0.642, "R2": 0.604}
+# The paper plots its results and prints no table. These are what its text says, or follow from its class counts.
+_WITHOUT_NEIGHBOURS = {"R1": 0.642, "R2": 0.604, "R3": 0.652}
 _WITH_REPRESENTATIONS = {"R2": (0.95, "often over"), "R3": (0.90, "over")}
 
 
@@ -42,9 +42,9 @@ def run(settings: Settings) -> list[Row]:
 def _published(name: str, method: str) -> tuple[float | None, str | None]:
     if method not in VARIANTS:
         return None, None
-    if not VARIANTS[method] and name in _WITHOUT_NEIGHBOURS:
+    if not VARIANTS[method]:
         return _WITHOUT_NEIGHBOURS[name], "median; the paper's is its share of nodes that are not purple"
-    if VARIANTS[method] and name == "R1":
+    if name == "R1":
         return 1.0, "median; the paper says routinely perfect"
     if "R" in VARIANTS[method]:
         bound, words = _WITH_REPRESENTATIONS[name]

@@ -107,7 +107,7 @@ def test_representations_see_two_links_away_on_a_new_network():
     assert ((output[0] + representations @ output[1:]).argmax(1) == far.predict_proba(blank).argmax(1)).all()
 
 
-@pytest.mark.parametrize("detail", ["direction", "weight", "attribute"])
+@pytest.mark.parametrize("detail", ["direction", "weight", "attribute", "type"])
 def test_a_label_can_follow_the_details_of_a_link(make_network, detail):
     labels = np.random.default_rng(0).integers(2, size=300).repeat(2)
     pairs, kind = np.arange(600).reshape(-1, 2), labels[::2]
@@ -119,6 +119,7 @@ def test_a_label_can_follow_the_details_of_a_link(make_network, detail):
         "direction": {},
         "weight": {"weight": np.float32([200, 900])[kind]},
         "attribute": {"attributes": (Column("kind", "category", pl.Series(np.array(["x", "y"])[kind])),)},
+        "type": {"types": pl.Series(np.array(["x", "y"])[kind], dtype=pl.Enum(["x", "y"]))},
     }
     network = replace(network, links=replace(network.links, **details[detail]))
     visible = network.hiding(np.arange(600) >= 400)

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from vicinal.arrays import Doubles, Floats, Indices, Progress, Sparse
 from vicinal.collective.base import NodeClassifier
-from vicinal.collective.rivals.inputs import pattern, require
+from vicinal.collective.rivals.inputs import presence, require
 from vicinal.collective.rivals.local import fit_gaussian, fit_logistic, fit_multinomial
 from vicinal.compiled import Workers
 from vicinal.encoding import Features
@@ -24,7 +24,8 @@ class ContentClassifier(NodeClassifier):
     Parameters
     ----------
     base : {"logistic", "naive-bayes"}, default="logistic"
-        Naive Bayes is multinomial over the words and categories that are present, and Gaussian over numbers.
+        Naive Bayes is multinomial over the words and categories that are present, and Gaussian over numbers and
+        embeddings.
     penalty : float or None, default=None
         The strength of logistic regression's L2 penalty, 1 / C. None chooses it on a fifth of the known labels.
     """
@@ -45,7 +46,9 @@ class ContentClassifier(NodeClassifier):
             if self.base == "logistic":
                 self.weights_ = fit_logistic(design[known], labels, n_classes, self.penalty, self._seed)
             else:
-                self.weights_ = _fit_naive_bayes(features.rows(known), np.eye(n_classes)[labels])
+                self.weights_ = _fit_naive_bayes(
+                    presence(features.rows(known), self.encoder_), np.eye(n_classes)[labels]
+                )
             self._fit_links(network, design)
 
     def _fit_links(self, network: Network, design: Sparse) -> None:
@@ -56,11 +59,12 @@ class ContentClassifier(NodeClassifier):
 
     def _design(self, features: Features) -> Sparse:
         """The columns in which the local classifier is linear, after a column of ones."""
-        dense = [np.ones((len(features), 1), np.float32), features.dense]
         if self.base == "logistic":
-            blocks = [sp.csr_array(np.hstack(dense)), features.sparse]
+            dense = [features.dense]
         else:
-            blocks = [sp.csr_array(np.hstack([*dense, np.square(features.dense)])), pattern(features.sparse)]
+            features = presence(features, self.encoder_)
+            dense = [features.dense, np.square(features.dense)]
+        blocks = [sp.csr_array(np.hstack([np.ones((len(features), 1), np.float32), *dense])), features.sparse]
         return sp.csr_array(sp.hstack(blocks, format="csr", dtype=np.float64))
 
     def _bootstrap(self, design: Sparse, labels: Indices) -> Doubles:
@@ -90,4 +94,4 @@ def _fit_naive_bayes(features: Features, members: Doubles) -> Doubles:
     sizes = members.sum(axis=0)
     on_numbers, bias = fit_gaussian(features.dense, members)
     log_prior = np.log(sizes.clip(np.finfo(float).tiny))  # A class without examples is never predicted.
-    return np.vstack([log_prior + bias, on_numbers, fit_multinomial(pattern(features.sparse), members)])
+    return np.vstack([log_prior + bias, on_numbers, fit_multinomial(features.sparse, members)])

@@ -1,17 +1,20 @@
 """Nodes and links in the form that the published methods take them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import polars as pl
 import scipy.sparse as sp
 
 from vicinal.arrays import Sparse
 from vicinal.encoding import ColumnEncoder, Features
 from vicinal.errors import InputError
 from vicinal.estimator import Estimator
-from vicinal.network import Links
+from vicinal.network import Column, Links
 from vicinal.storage import State
+
+_TYPE_COLUMN = "(link type)"
 
 
 def require(model: Estimator, name: str, holds: bool, wanted: str) -> None:
@@ -25,17 +28,21 @@ def pattern(matrix: Sparse) -> Sparse:
     return sp.csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def presence(features: Features) -> Features:
-    """The same features, with each word as present or absent."""
-    return replace(features, sparse=pattern(features.sparse))
+def presence(features: Features, encoder: ColumnEncoder) -> Features:
+    """The same features, with each word as present or absent. Embeddings of text are not words: they join `dense`."""
+    n_embedded = len(encoder.idf) * encoder.text_model.width if encoder.text_model else 0
+    n_words = features.sparse.shape[1] - n_embedded
+    dense = np.hstack([features.dense, features.sparse[:, n_words:].toarray()])
+    return Features(dense, pattern(features.sparse[:, :n_words] if n_embedded else features.sparse))
 
 
 @dataclass(eq=False)
 class LinkEncoder:
     """The details of the relationship between a node and each of its neighbours.
 
-    They are the strength of the links to the neighbour and from it, and then the mean of each direction's attributes.
-    A strength is 0 without a link, 1 for a link of typical weight, and nears 2 for a heavy one.
+    They are the strength of the links to the neighbour and from it, and then the mean of each direction's attributes,
+    among which a link's type is one more category. A strength is 0 without a link, 1 for a link of typical weight, and
+    nears 2 for a heavy one.
     """
 
     typical_weight: float
@@ -44,7 +51,8 @@ class LinkEncoder:
     @classmethod
     def fit(cls, links: Links) -> Self:
         weights = np.empty(0) if links.weight is None else np.abs(links.weight[links.weight != 0])
-        return cls(float(np.median(weights)) if len(weights) else 1.0, ColumnEncoder.fit(links.attributes))
+        columns = links.attributes if links.types is None else _with_types(links)
+        return cls(float(np.median(weights)) if len(weights) else 1.0, ColumnEncoder.fit(columns))
 
     @property
     def width(self) -> int:
@@ -65,7 +73,7 @@ class LinkEncoder:
         )
         if not links.directed:
             outgoing = incoming = outgoing + incoming
-        attributes = self.attributes.transform(links.attributes, n_rows=len(links)).stacked()
+        attributes = self.attributes.transform(_with_types(links), n_rows=len(links)).stacked()
         strengths, means = [], []
         for incidence in outgoing, incoming:
             count = np.diff(incidence.indptr)
@@ -80,3 +88,9 @@ class LinkEncoder:
     @classmethod
     def from_state(cls, state: State) -> Self:
         return cls(state["typical_weight"], ColumnEncoder.from_state(state["attributes"]))
+
+
+def _with_types(links: Links) -> tuple[Column, ...]:
+    """The attributes and then the type, which is a gap where links have none."""
+    types = pl.repeat(None, len(links), eager=True) if links.types is None else links.types
+    return (*links.attributes, Column(_TYPE_COLUMN, "category", types.cast(pl.String)))

@@ -9,7 +9,7 @@ from vicinal.arrays import Array, Doubles, Indices, Sparse
 _PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 _MAX_ITERATIONS = 500
 _TOLERANCE, _ROUGH_TOLERANCE = 1e-6, 1e-4
-# The columns are standardised, so this is a share of their whole variance.
+# Numbers are standardised, so this is a share of their whole variance. It tempers the many columns of an embedding.
 _VARIANCE_FLOOR = 0.01
 
 

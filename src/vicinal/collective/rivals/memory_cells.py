@@ -111,7 +111,7 @@ def _squash(source: Floats, row: int, target: Floats) -> None:
 
 @kernel
 def _activate(weights: Floats, trial: Trial, n_steps: int) -> None:
-    """Run a layer of memory cells over its steps, from an empty state (1 to 14). Without steps its output is 0."""
+    """Run a layer of memory cells over its steps, from an empty state (1 to 10). Without steps its output is 0."""
     starts, units, values, rho, gates, cells, output, _ = trial
     n_hidden = len(output)
     for k in range(n_hidden):

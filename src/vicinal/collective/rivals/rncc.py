@@ -102,7 +102,7 @@ class RNCCClassifier(NodeClassifier):
             adjacency.indptr.astype(np.int64),
             adjacency.indices.astype(np.int32),
             _rows(self.link_encoder_.transform(network.links, adjacency)),
-            _rows(presence(features).stacked()),
+            _rows(presence(features, self.encoder_).stacked()),
             labels.astype(np.int32),
         )
 
