@@ -2,8 +2,8 @@
 
 python benchmarks/targets.py
 
-Half of the nodes are hidden and scored, for each of three seeds. The inputs are the streamers' binary features, as the
-words of one text column, and the table's other columns.
+Half of the nodes are hidden and scored, for each of three seeds. The inputs are the table's other columns, and then
+also the streamers' binary features, as the words of one text column. One of those features is `partner` itself.
 """
 
 import json
@@ -59,10 +59,13 @@ def numbers(nodes: pl.DataFrame, edges: pl.DataFrame | None, seed: int) -> dict[
 def main() -> None:
     warnings.simplefilter("ignore", vicinal.DataWarning)
     nodes, edges = tables()
+    logs = nodes.with_columns(pl.col("views").log1p())
     cases = {
-        "mature and partner": (labels, nodes),
-        "log of views": (numbers, nodes.with_columns(pl.col("views").log1p())),
-        "views": (numbers, nodes),
+        "mature and partner": (labels, nodes.drop("features")),
+        "log of views": (numbers, logs.drop("features")),
+        "views": (numbers, nodes.drop("features")),
+        "mature and partner, with the features": (labels, nodes),
+        "log of views, with the features": (numbers, logs),
     }
     for title, (score, table) in cases.items():
         linked, alone = (pl.DataFrame([score(table, links, seed) for seed in SEEDS]) for links in (edges, None))

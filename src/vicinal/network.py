@@ -121,7 +121,7 @@ class Network:
         """From a NetworkX graph whose node attribute `target` holds the labels, and is absent or None for a blank.
 
         The other attributes of nodes and links are read as the columns of a table are. Ids are `str(node)`.
-        `target` and `task` are as in `read_network`.
+        `target` may be a list of attributes, and `task` is as in `read_network`.
         """
         return _converters().from_networkx(graph, target, task)  # type: ignore[no-any-return]
 

@@ -55,6 +55,15 @@ def test_it_is_as_good_as_least_squares_on_the_true_terms_and_says_so(model):
     assert figures.mean_guess == pytest.approx(Y[~BLANK].std(), rel=0.01)
 
 
+def test_nearly_collinear_columns_are_fitted_as_closely_as_by_least_squares():
+    rng = np.random.default_rng(1)
+    hidden, rotation = rng.normal(size=(N, 40)), np.linalg.qr(rng.normal(size=(40, 40)))[0]
+    numbers = hidden.sum(axis=1) + NOISE
+    columns = (hidden * np.geomspace(1, 0.02, 40)) @ rotation
+    network = Network.from_scipy(LINKS, columns, np.where(BLANK, np.nan, numbers), task="regression")
+    assert rmse(CollectiveRegressor(effort="quick").fit(network).predict(network), numbers) < 1.3
+
+
 def test_trees_learn_what_is_not_linear():
     numbers = np.abs(X[:, 0]) + (X[:, 1] * X[:, 2] > 0) + 0.1 * NOISE
     assert rmse(fitted(numbers, "normal").predict(network_of(numbers)), numbers) < 0.45 * numbers.std()

@@ -35,9 +35,10 @@ def test_lists_as_people_and_programs_write_them(cells):
     assert found == {"a": [1, 1, -1, 0], "b c": [1, 0, -1, 0]}
 
 
-def test_a_parquet_list_column(tmp_path):
+@pytest.mark.parametrize("name", ["y", "2"])
+def test_a_parquet_list_column(tmp_path, name):
     pl.DataFrame({"id": [1, 2, 3], "y": [[4, 5], [], None]}).write_parquet(tmp_path / "n.parquet")
-    assert labels_of(read_network(tmp_path / "n.parquet", target="y", task="labels")) == {
+    assert labels_of(read_network(tmp_path / "n.parquet", target=name, task="labels")) == {
         "4": [1, 0, -1],
         "5": [1, 0, -1],
     }

@@ -47,7 +47,9 @@ def errors(model: CollectiveRegressor, coverage: float) -> Errors:
         )
         for band in np.array_split(np.arange(len(rows)), min(_N_BANDS, len(rows)))
     ]
-    points = np.column_stack([scores, scale.fenced(given)])[:: -(-len(rows) // _MOST_POINTS)]
+    points = np.column_stack([scores.clip(*scale.scores(np.array(scale.limits))), scale.fenced(given)])[
+        :: -(-len(rows) // _MOST_POINTS)
+    ]
     start, length = points.min(), np.ptp(points) or 1
     numbers = scale.numbers(start + length * _TICKS)
     ticks = [(float(at), amount(number, np.ptp(numbers) / 10)) for at, number in zip(_TICKS, numbers, strict=True)]

@@ -109,7 +109,7 @@ def _as_grid(frame: pl.DataFrame, header: list[str], first_row: int, lists: Coll
     kept = set(map(name_key, lists))
     columns: list[tuple[str, pl.Series]] = []
     for name, values in zip(header, frame, strict=True):
-        is_kept = isinstance(values.dtype, pl.List | pl.Array) and name_key(name) in kept
+        is_kept = isinstance(values.dtype, pl.List | pl.Array) and kept & {name_key(name), str(len(columns) + 1)}
         columns += [(name, _as_json(values))] if is_kept else _flattened(name, values)
     frame = pl.DataFrame({position_name(position): values for position, (_, values) in enumerate(columns)})
     numbers = [position for position, dtype in enumerate(frame.dtypes) if dtype.is_numeric()]

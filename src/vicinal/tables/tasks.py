@@ -1,5 +1,6 @@
 """What is to be predicted, from the target columns of a node table: a class, several labels or a number."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -21,6 +22,7 @@ _MAX_CLASSES = 1_000
 # Up to this many different numbers may well be codes or grades.
 _FEW_NUMBERS = 20
 _LARGEST_NUMBER = 1e100
+_LIKE_A_NUMBER = re.compile(r"\W*[A-Z]{0,3}\W*\d")
 
 
 def as_task(task: str | None) -> Task | None:
@@ -108,7 +110,7 @@ def _classes(table: Table, name: str, task: Task | None) -> Target:
 def _check_are_classes(table: Table, name: str, classes: Sequence[str], n_known: int) -> None:
     start = f"{table.name}: the target {name!r} has {len(classes):,} different values, such as {listed(classes[-2:])}"
     numbers = np.empty(0)
-    if len(classes) >= 5:
+    if sum(1 for each in classes if _LIKE_A_NUMBER.match(each)) >= 5:
         with suppress(InputError):
             numbers = parse_numbers(pl.Series(name, classes), table).drop_nulls().to_numpy()
     are_numbers = len(numbers) > 0.8 * len(classes)
