@@ -83,8 +83,9 @@ def test_several_columns_of_a_database(tmp_path):
 
 
 def test_numbers_as_people_write_them():
-    numbers = read(["$1,200.50", "-1", "NA", None, "1e12"], "regression").numbers
-    np.testing.assert_array_equal(numbers, [1200.5, -1, np.nan, np.nan, 1e12])
+    network = read(["$1,200.50", "-1", "NA", None, "1e12"], "regression")
+    np.testing.assert_array_equal(network.numbers, [1200.5, -1, np.nan, np.nan, 1e12])
+    assert "In 'y', 'NA' is a blank." in network.notes
 
 
 def test_a_copy_of_a_number_on_another_scale_is_pointed_out():

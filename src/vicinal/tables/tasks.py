@@ -152,4 +152,6 @@ def _numbers(table: Table, name: str) -> Doubles:
     ):
         if len(wrong := is_wrong.fill_null(False).arg_true()):
             raise InputError(f"{table.where(wrong[0])}: {listed([cells[wrong[0]]])} in the target {name!r} {fault}.")
+    if len(markers := cells.filter(numbers.is_null()).drop_nulls()):
+        table.remarks.notes.append(f"In {name!r}, {listed(markers.unique(maintain_order=True).to_list())} is a blank.")
     return np.asarray(numbers.to_numpy(writable=True), np.float64)
