@@ -40,6 +40,26 @@ def test_the_task_is_guessed_unless_given(run):
     assert json.loads(result.out).keys() == {"rmse", "mae", "baseline", "n_scored", "folds"}
     assert "'kind'" in result.err
     assert "accuracy" in json.loads(run(f"{command} --task classes").out)
+    assert "rmse" in json.loads(run(f"{command} --task regression").out)
+
+
+def test_other_columns_are_announced_and_apply_to_a_single_new_molecule(run, tmp_path):
+    told = run("train molecules.csv --target kind --save m --method gnn --epochs 2").err
+    assert "also 1 other column: 'size'" in told
+    assert "--smiles-only" in told
+    (tmp_path / "new.csv").write_text("smiles,size\nCCO,2.5\n")
+    alone = json.loads(run("predict m new.csv --json").out)["rows"][0]
+    among_others = json.loads(run("predict m molecules.csv --json").out)["rows"][2]
+    assert alone == pytest.approx(among_others, abs=1e-4)
+
+
+def test_help_describes_the_links_of_graphs(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    text = run("train --help").out
+    assert "By default, not." in text
+    assert "The character between cells" in text
+    assert "Gephi" not in text
+    assert "--link-on" not in text
 
 
 def test_targets_per_node_from_tables(run, tmp_path):
@@ -60,6 +80,16 @@ def test_targets_per_node_from_tables(run, tmp_path):
         ("evaluate molecules.csv --target kind --folds 99", "--folds"),
         ("evaluate molecules.csv --target kind --task numbers", "not a number"),
         ("evaluate molecules.csv --target kind --seed -1", "seed"),
+        ("evaluate molecules.csv --target kind --folds 0", "--folds"),
+        ("evaluate molecules.csv --model m --method lgnn", "--method has no effect"),
+        ("evaluate molecules.csv --model m --folds 5", "--folds has no effect"),
+        ("evaluate molecules.csv --model m --epochs 3", "--epochs has no effect"),
+        ("evaluate molecules.csv --model m --task classes", "--task has no effect"),
+        ("evaluate n.csv e.csv --link-type bond", "--link-type has no effect"),
+        ("evaluate n.csv e.csv --link-on ring", "--link-on has no effect"),
+        ("evaluate n.csv e.csv --smiles-only", "--smiles-only has no effect"),
+        ("evaluate molecules.csv --target kind --directed", "--directed has no effect"),
+        ("evaluate molecules.csv --target kind --per node", "has a value per graph"),
         ("predict molecules.csv molecules.csv", "not a vicinal model"),
     ],
 )

@@ -142,6 +142,12 @@ def test_scoring_ignores_letter_case_and_counts_a_new_class_as_wrong():
     assert score(model, Blocks(x[:5], Targets.of(["YES", "No", "maybe", None, "yes"])))["accuracy"] == 0.75
 
 
+def test_scoring_matches_other_spellings_of_a_class():
+    x = torch.eye(2).repeat(10, 1)[:, None]
+    model = Classifier().fit(Blocks(x, Targets.of(["1", "not sure"] * 10)))
+    assert score(model, Blocks(x[:2], Targets.of(["1.0", "Not  sure"])))["accuracy"] == 1
+
+
 @pytest.mark.parametrize(
     ("model", "values", "message"),
     [

@@ -1,4 +1,5 @@
 import gzip
+import warnings
 
 import numpy as np
 import polars as pl
@@ -151,3 +152,28 @@ def test_mutag_has_its_published_counts(public_data):
         3721,
         125,
     )
+
+
+@pytest.mark.parametrize(("target", "telling"), [("potency", "guess"), ("active", "potency"), ("batch", "code")])
+def test_a_column_that_nearly_gives_the_target_away_is_warned_of(read, target, telling):
+    rng = np.random.default_rng(0)
+    potency, noise, weak = rng.normal(size=(3, 100))
+    batch = rng.integers(3, size=100)
+    table = pl.DataFrame({"potency": potency, "guess": potency + 0.4 * noise, "weak": potency + 1.5 * weak})
+    table = table.with_columns(smiles=pl.lit("CC"), active=potency > 0, batch=batch, code=np.array(list("qzk"))[batch])
+    text = table.select("smiles", "weak", telling, target).write_csv()
+    with pytest.warns(DataWarning, match=f"^'{telling}' nearly gives the target away"):
+        read(text, target=target)
+    with warnings.catch_warnings(action="error"):
+        read(text, target=target, ignore=[telling])
+        read(text, target=target, smiles_only=True)
+
+
+def test_esol_is_known_to_hold_a_prediction(public_data):
+    with pytest.warns(DataWarning, match="^'ESOL predicted[^']*' nearly gives"):
+        read_graphs(public_data / "esol/delaney-processed.csv", target="measured log solubility in mols per litre")
+
+
+def test_a_tu_target_cannot_change_its_level(tmp_path):
+    with pytest.raises(InputError, match="has a value per graph"):
+        read_graphs(tu_folder(tmp_path), per="node")

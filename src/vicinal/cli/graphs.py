@@ -8,8 +8,8 @@ from cyclopts import App, Parameter
 
 from vicinal.cli import supervised
 from vicinal.cli.console import tell
+from vicinal.cli.flags import Repeatable, refuse
 from vicinal.cli.options import TableOptions
-from vicinal.errors import InputError
 from vicinal.files import check_outputs
 
 if TYPE_CHECKING:
@@ -49,7 +49,20 @@ class GraphOptions:
     smiles_only: Annotated[bool, Parameter(negative=(), show_default=False)] = False
 
 
-_READING, _TABLES, _TRAINING = GraphOptions(), TableOptions(), supervised.TrainingOptions()
+@dataclass(frozen=True, kw_only=True)
+class _Tables(TableOptions):
+    """The flags of every command that reads links, less those that need a single network."""
+
+    directed: Annotated[
+        bool | None,
+        Parameter(negative="--undirected", help="Whether an edge table's links have a direction. By default, not."),
+    ] = None
+    link_type: Annotated[str | None, Parameter(show=False)] = None
+    link_on: Annotated[Repeatable, Parameter(show=False)] = None
+    allow_blank_ids: Annotated[bool, Parameter(negative=(), show=False)] = False
+
+
+_READING, _TABLES, _TRAINING = GraphOptions(), _Tables(), supervised.TrainingOptions()
 
 
 @graphs.command(sort_key=0)
@@ -64,7 +77,7 @@ def train(
     json: supervised.Json = False,
     reading: GraphOptions = _READING,
     training: supervised.TrainingOptions = _TRAINING,
-    tables: TableOptions = _TABLES,
+    tables: _Tables = _TABLES,
 ) -> None:
     """Learn a target per graph or per node, and save the model.
 
@@ -100,7 +113,7 @@ def predict(
     threads: int | None = None,
     device: str = "cpu",
     reading: GraphOptions = _READING,
-    tables: TableOptions = _TABLES,
+    tables: _Tables = _TABLES,
 ) -> None:
     """Apply a saved model.
 
@@ -140,12 +153,12 @@ def evaluate(
     /,
     *,
     model: Path | None = None,
-    folds: int = 5,
-    method: Method = "lgnn",
+    folds: int | None = None,
+    method: Method | None = None,
     json: supervised.Json = False,
     reading: GraphOptions = _READING,
     training: supervised.TrainingOptions = _TRAINING,
-    tables: TableOptions = _TABLES,
+    tables: _Tables = _TABLES,
 ) -> None:
     """Cross-validate, or score a saved model.
 
@@ -160,30 +173,42 @@ def evaluate(
     model
         Score this saved model, and train nothing.
     folds
-        The parts to cut the graphs into. Each is predicted by a model trained on the others.
+        The parts to cut the graphs into, by default 5. Each is predicted by a model trained on the others.
     method
-        A layered network, or a single fixed-point network.
+        A layered network (the default), or a single fixed-point network.
     """
     files = (data, edges, graph_table)
     if model is None:
         items = _read(files, reading, tables)
         estimator = _make(items, method, training)
     else:
+        fixed = {"method": method, "folds": folds, "epochs": training.epochs, "task": training.task}
+        refuse(fixed, "on a saved --model")
         estimator = _FAMILY.load(model, training.device, training.threads)
         items = _read(files, reading, tables, **_as_trained(estimator))
-    supervised.evaluate(estimator, items, folds, json)
+    supervised.evaluate(estimator, items, 5 if folds is None else folds, json)
 
 
-def _read(files: tuple[Path | None, ...], reading: GraphOptions, tables: TableOptions, **defaults: Any) -> "Graphs":
+def _read(files: tuple[Path | None, ...], reading: GraphOptions, tables: _Tables, **defaults: Any) -> "Graphs":
     from vicinal.tables.graphs import read_graphs
 
-    if tables.allow_blank_ids:
-        raise InputError("--allow-blank-ids does not apply to graphs, where every node needs an id and a graph id.")
+    _refuse_idle_flags(files, reading, tables)
     given = {name: value for name, value in vars(reading).items() if value}
     items = read_graphs(*files, **defaults | given | tables.keywords())
     for note in () if defaults else items.notes:  # A saved model has settled what the notes are about.
         tell(note)
     return items
+
+
+def _refuse_idle_flags(files: tuple[Path | None, ...], reading: GraphOptions, tables: _Tables) -> None:
+    refuse({"allow_blank_ids": tables.allow_blank_ids}, "on graphs, where every node needs an id and a graph id")
+    refuse({"link_type": tables.link_type}, "on graphs, where every column of the links is an input")
+    refuse({"link_on": tables.link_on}, "on graphs, whose links come from their files")
+    if files[1] is not None:
+        refuse({"smiles": reading.smiles, "smiles_only": reading.smiles_only}, "on tables of nodes and links")
+    else:
+        of_links = {name: getattr(tables, name) for name in ("ends", "weight", "directed", "edge_sheet")}
+        refuse(of_links | {"graph_id": reading.graph_id}, "without tables of nodes and links")
 
 
 def _as_trained(model: Any) -> dict[str, Any]:
@@ -192,11 +217,12 @@ def _as_trained(model: Any) -> dict[str, Any]:
         "target": model.target_name_,
         "per": "graph" if model.per_item_ else "node",
         "directed": model.encoder_.directed,
+        "for_model": True,
         "smiles_only": not model.encoder_.graphs.kinds,
     }
 
 
-def _make(items: "Graphs", method: Method, training: supervised.TrainingOptions) -> Any:
+def _make(items: "Graphs", method: Method | None, training: supervised.TrainingOptions) -> Any:
     return _FAMILY.make(items, training, max_layers=1 if method == "gnn" else None)
 
 

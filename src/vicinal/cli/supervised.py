@@ -30,7 +30,7 @@ class TrainingOptions:
     Parameters
     ----------
     task
-        Whether the target holds classes or numbers. By default, text or a few whole numbers are classes.
+        Whether the target holds classes or numbers (regression). By default, text or a few whole numbers are classes.
     epochs
         The most passes over the data. Training stops sooner when held-out data no longer improves.
     seed
@@ -41,7 +41,7 @@ class TrainingOptions:
         Where PyTorch runs: cpu, cuda, cuda:1 and so on.
     """
 
-    task: Literal["classes", "numbers"] | None = None
+    task: Literal["classes", "numbers", "regression"] | None = None
     epochs: int | None = None
     seed: int = 0
     threads: int | None = None

@@ -167,5 +167,6 @@ def _plot(axes: "Axes", title: str, runs: list[Run]) -> None:
     spread = accuracies.std(axis=0, ddof=1) if len(runs) > 1 else None
     axes.errorbar(depths, accuracies.mean(axis=0), spread, marker="o", capsize=3, label="Layered")
     axes.axhline(accuracies[:, 0].mean(), color="grey", linestyle="--", label="Standard GNN")
+    title += f", {len(runs)} run{'s' * (len(runs) > 1)}"
     axes.set(title=title, xlabel="Number of layers", ylabel="Test accuracy (%)", xticks=depths)
     axes.legend()

@@ -15,6 +15,7 @@ from torch.nn import functional
 from vicinal.arrays import Array, Doubles, Floats, Mask, Progress
 from vicinal.errors import InputError
 from vicinal.estimator import Estimator
+from vicinal.network import match_classes
 from vicinal.nn.training import History, Schedule, seeded, set_weights, train, weights_of
 from vicinal.storage import State
 from vicinal.structures.items import Items, Targets, Task
@@ -242,10 +243,9 @@ class ItemClassifier(ItemEstimator[ItemsT]):
         return np.where(np.isnan(probabilities[:, 0]), np.array(None), self.classes_[probabilities.argmax(axis=1)])
 
     def class_positions(self, targets: Targets) -> Array:
-        """Where each target is in `classes_`, whatever its letter case, or -1 if it is blank or new."""
-        position = {name.casefold(): index for index, name in enumerate(self.classes_)}
-        position |= {name: index for index, name in enumerate(self.classes_)}
-        found = {cell: position.get(cell, position.get(cell.casefold(), -1)) for cell in _distinct(targets)}
+        """Where each target is in `classes_`, in any spelling, or -1 if it is blank or new."""
+        names = _distinct(targets)
+        found = dict(zip(names, match_classes(names, self.classes_.tolist()), strict=True))
         return targets.cells.replace_strict(found, default=-1, return_dtype=pl.Int64).to_numpy(writable=True)
 
     @property

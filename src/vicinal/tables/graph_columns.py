@@ -1,13 +1,24 @@
-"""Which columns of the tables of graphs are inputs, and as what kind."""
+"""Which columns of the tables of graphs are inputs, as what kind, and whether one gives the target away."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from vicinal.network import Column, Kind
+import numpy as np
+import polars as pl
+
+from vicinal.network import BLANK, Column, Kind
+from vicinal.structures.graphs import Graphs
+from vicinal.structures.items import Targets
 from vicinal.tables.columns import as_kind, type_columns
-from vicinal.tables.table import Table
+from vicinal.tables.labels import giveaways
+from vicinal.tables.table import Remarks, Table, listed
 
 _EDGE_PREFIX = "edges."
+# Another model's prediction of a quantity has a rank correlation near 0.9 with it. Plain descriptors seldom do.
+_TELLING_CORRELATION = 0.85
+# The area under the ROC curve of a measurement that two classes were cut from.
+_TELLING_AREA = 0.98
+_FEWEST_TO_JUDGE = 20
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,41 @@ class ColumnChoices:
 
     def read(self, table: Table, used: Collection[str | None]) -> tuple[Column, ...]:
         return type_columns(table, self.kept(table, used), self.kinds_in(table))
+
+
+def warn_of_giveaways(graphs: Graphs, remarks: Remarks) -> None:
+    """Warn of the columns beside the target that nearly fix it by themselves."""
+    if (targets := graphs.targets) is None:
+        return
+    columns = graphs.graph_columns if targets.offsets is None else graphs.node_columns
+    telling = [column.name for column in columns if _ranks_alike(column, targets)]
+    if targets.task == "classes":
+        telling += giveaways(columns, (targets.cells.rank("dense").cast(pl.Int32) - 1).fill_null(BLANK).to_numpy())
+    if names := list(dict.fromkeys(telling)):
+        remarks.warn(
+            f"{listed(names)} nearly {'gives' if len(names) == 1 else 'give'} the target away, so a score may say "
+            f"little of the graphs. If a column is derived from {targets.name!r}, is another model's prediction, or "
+            "will be unknown for new graphs, leave it out with --ignore."
+        )
+
+
+def _ranks_alike(column: Column, targets: Targets) -> bool:
+    """Whether a column of numbers puts a quantity, or two classes, nearly in order."""
+    if column.kind != "number" or column.set_aside:
+        return False
+    rows = targets.known & column.values.is_not_null().to_numpy()
+    if rows.sum() < _FEWEST_TO_JUDGE:
+        return False
+    values, cells = column.values.filter(rows), targets.cells.filter(rows)
+    if cells.n_unique() == 2:
+        chosen = (cells == cells[0]).to_numpy()
+        n_chosen, n_others = chosen.sum(), (~chosen).sum()
+        area = (values.rank().to_numpy()[chosen].mean() - (n_chosen + 1) / 2) / n_others
+        return bool(min(n_chosen, n_others) >= 5 and max(area, 1 - area) > _TELLING_AREA)
+    if np.isnan(numbers := targets.numbers[rows]).any():
+        return False
+    correlation = pl.select(pl.corr(pl.lit(values), pl.lit(pl.Series(numbers)), method="spearman")).item()
+    return bool(abs(correlation or 0) > _TELLING_CORRELATION)
 
 
 def _found(table: Table, names: Iterable[str], of_edges: bool) -> dict[str, str]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from vicinal.errors import InputError
 from vicinal.structures.graphs import Graphs
-from vicinal.tables.graph_columns import ColumnChoices
+from vicinal.tables.graph_columns import ColumnChoices, warn_of_giveaways
 from vicinal.tables.graph_tables import GRAPH_NAMES, Level, read_graph_tables
 from vicinal.tables.options import ReadOptions, as_names
 from vicinal.tables.smiles import SMILES_NAMES, read_molecules
-from vicinal.tables.table import Source, listed, read_table
+from vicinal.tables.table import Source, Table, listed, read_table
 from vicinal.tables.tu import read_tu
 
 
@@ -69,7 +69,7 @@ def read_graphs(
     if edges is None and _is_tu_folder(data):
         if ignore or columns:
             raise InputError(f"{data} is a TU folder, which has no columns for --ignore or --column to name.")
-        return read_tu(Path(data), target, target_optional=target_optional)
+        return _at_level(read_tu(Path(data), target, target_optional=target_optional), per, str(data))
     reading = ReadOptions(**options)
     choices = ColumnChoices(as_names(ignore), columns or {})
     if edges is None:
@@ -83,7 +83,7 @@ def read_graphs(
             id=id,
             smiles_only=smiles_only,
         )
-        return replace(found, notes=tuple(table.remarks.notes))
+        return _remarked(_at_level(found, per, table.name), table)
     if len(ends := ends.split(",") if isinstance(ends, str) else ends) not in (0, 2):
         raise InputError(f"--ends takes two columns, as in --ends from,to, but was given {listed(ends)}.")
     expected = [*as_names(target), *as_names(graph_id), *GRAPH_NAMES]
@@ -107,6 +107,21 @@ def read_graphs(
         directed=directed,
         edge_sheet=edge_sheet,
     )
+    return _remarked(found, table)
+
+
+def _at_level(found: Graphs, per: Level | None, name: str) -> Graphs:
+    """Refuse a `per` that the layout contradicts."""
+    if per is not None and found.targets is not None:
+        level = "graph" if found.targets.offsets is None else "node"
+        if level != per:
+            raise InputError(f"{name}: {found.targets.name!r} has a value per {level}, and one per {per} is wanted.")
+    return found
+
+
+def _remarked(found: Graphs, table: Table) -> Graphs:
+    if not table.options.for_model:
+        warn_of_giveaways(found, table.remarks)
     return replace(found, notes=tuple(table.remarks.notes))
 
 

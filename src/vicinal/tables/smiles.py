@@ -55,7 +55,11 @@ def read_molecules(
 
     columns = () if smiles_only else choices.read(table, [*keys, target])
     if used := [column.name for column in columns if not column.set_aside]:
-        table.remarks.notes.append(f"{table.name}: {listed(used, 12)} are inputs too. See --ignore and --smiles-only.")
+        table.remarks.notes.append(
+            f"{table.name}: the inputs are the molecules and also {counted(len(used), 'other column')}: "
+            f"{listed(used, 12)}. New molecules will need the same. To learn from the SMILES alone, add "
+            "--smiles-only; to leave out some columns, --ignore."
+        )
     targets = None if target is None else read_targets(table, target)
     if targets is not None:
         numbers = targets.numbers.copy()

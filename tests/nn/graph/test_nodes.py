@@ -31,3 +31,14 @@ def test_a_model_trained_on_weighted_links_applies_to_plain_ones():
     weighted = replace(network, links=replace(network.links, weight=weight))
     model = NodeGNNClassifier(max_layers=1, max_epochs=10).fit(weighted)
     assert (model.predict_proba(network.hiding(hidden)).argmax(axis=1) == network.labels)[hidden].mean() > 0.9
+
+
+def test_the_type_of_a_link_is_an_input():
+    """Half of the links join like classes and half unlike, and only their type says which."""
+    (alike, hidden), (unlike, _) = planted(True), planted(False)
+    source, target = (np.r_[getattr(alike.links, end), getattr(unlike.links, end)] for end in ("source", "target"))
+    types = pl.Series(np.repeat(["friend", "foe"], len(alike.links))).cast(pl.Enum(["friend", "foe"]))
+    network = replace(alike, links=Links(source, target, types=types))
+    model = NodeGNNClassifier(max_layers=1, max_epochs=30, patience=30).fit(network.hiding(hidden))
+    assert (model.predict_proba(network.hiding(hidden)).argmax(axis=1) == network.labels)[hidden].mean() > 0.9
+    assert np.isfinite(model.predict_proba(alike.hiding(hidden))).all()

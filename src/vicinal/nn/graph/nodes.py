@@ -20,7 +20,7 @@ from vicinal.nn.graph.layered import LayeredGNN, Passing, grow_layers
 from vicinal.nn.graph.solver import Solver, rough_solver
 from vicinal.nn.training import Schedule, part, seeded, set_weights, train, weights_of
 from vicinal.storage import State
-from vicinal.structures.graphs import number_column
+from vicinal.structures.graphs import category_column, number_column
 from vicinal.structures.items import Targets
 
 # One labelled node in this many is held out, if there are enough.
@@ -73,7 +73,7 @@ class NodeGNNClassifier(NodeClassifier):
     device: str = "cpu"
 
     def _fit(self, network: Network, features: Features, progress: Progress) -> None:
-        self.link_encoder_ = ColumnEncoder.fit(_link_columns(network))
+        self.link_encoder_ = ColumnEncoder.fit(_link_columns(network, network.links.types is not None))
         self.directed_, self.n_layers_ = network.links.directed, 1
         schedule = Schedule(
             max_epochs=self.max_epochs,
@@ -169,7 +169,7 @@ class NodeGNNClassifier(NodeClassifier):
         """`edge_index` and `edge_attr`. Every link carries messages both ways."""
         links = network.links
         ends = np.stack([links.source, links.target]).astype(np.int64)
-        labels = self.link_encoder_.transform(_link_columns(network), n_rows=len(links)).stacked().toarray()
+        labels = self.link_encoder_.transform(_link_columns(network, True), n_rows=len(links)).stacked().toarray()
         edge_index = torch.from_numpy(np.hstack([ends, ends[::-1]]))
         return edge_index.to(self.device), torch.from_numpy(both_ways(labels, self.directed_)).to(self.device)
 
@@ -210,8 +210,9 @@ def _thinned(view: _View, dropout: float) -> Tensor:
     return torch.sparse_coo_tensor(view.x.indices(), values, view.x.shape, is_coalesced=True, check_invariants=False)
 
 
-def _link_columns(network: Network) -> list[Column]:
-    """Links without weights count as weighing 1, so that a model applies to both kinds."""
+def _link_columns(network: Network, with_types: bool) -> list[Column]:
+    """So that a model applies to plain links too, those weigh 1 and have a gap for their type."""
     links = network.links
     weight = number_column("vicinal_weight", np.ones(len(links)) if links.weight is None else links.weight)
-    return [*links.attributes, weight]
+    types = category_column("(link type)", [None] * len(links) if links.types is None else links.types)
+    return [*links.attributes, weight, types] if with_types else [*links.attributes, weight]
