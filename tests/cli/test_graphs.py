@@ -71,6 +71,14 @@ def test_targets_per_node_from_tables(run, tmp_path):
     assert [",".join(line.split(",")[:3]) for line in run("predict m n.csv e.csv").out.splitlines()[1:]] == nodes
 
 
+def test_a_saved_model_finds_its_weight_column(run, tmp_path):
+    nodes = [f"{g},{n},{g % 2}" for g in range(12) for n in range(2)]
+    (tmp_path / "n.csv").write_text("\n".join(["graph,id,y", *nodes]))
+    (tmp_path / "e.csv").write_text("\n".join(["graph,source,target,length", *(f"{g},0,1,{g}.5" for g in range(12))]))
+    run("train n.csv e.csv --target y --weight length --save m --method gnn --epochs 1")
+    assert run("predict m n.csv e.csv").out == run("predict m n.csv e.csv --weight length").out
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

@@ -170,7 +170,7 @@ def test_a_column_that_nearly_gives_the_target_away_is_warned_of(read, target, t
 
 
 def test_esol_is_known_to_hold_a_prediction(public_data):
-    with pytest.warns(DataWarning, match="^'ESOL predicted[^']*' nearly gives"):
+    with pytest.warns(DataWarning, match="^'ESOL predicted log solubility in mols per litre' nearly gives"):
         read_graphs(public_data / "esol/delaney-processed.csv", target="measured log solubility in mols per litre")
 
 

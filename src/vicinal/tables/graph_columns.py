@@ -11,7 +11,7 @@ from vicinal.structures.graphs import Graphs
 from vicinal.structures.items import Targets
 from vicinal.tables.columns import as_kind, type_columns
 from vicinal.tables.labels import giveaways
-from vicinal.tables.table import Remarks, Table, listed
+from vicinal.tables.table import Remarks, Table
 
 _EDGE_PREFIX = "edges."
 # Another model's prediction of a quantity has a rank correlation near 0.9 with it. Plain descriptors seldom do.
@@ -56,8 +56,9 @@ def warn_of_giveaways(graphs: Graphs, remarks: Remarks) -> None:
     if targets.task == "classes":
         telling += giveaways(columns, (targets.cells.rank("dense").cast(pl.Int32) - 1).fill_null(BLANK).to_numpy())
     if names := list(dict.fromkeys(telling)):
+        in_full = ", ".join(map(repr, names))  # To be copied after --ignore.
         remarks.warn(
-            f"{listed(names)} nearly {'gives' if len(names) == 1 else 'give'} the target away, so a score may say "
+            f"{in_full} nearly {'gives' if len(names) == 1 else 'give'} the target away, so a score may say "
             f"little of the graphs. If a column is derived from {targets.name!r}, is another model's prediction, or "
             "will be unknown for new graphs, leave it out with --ignore."
         )

@@ -112,6 +112,8 @@ def read_graph_tables(
     target_name = None
     if targets is None and target is not None:
         target_name = nodes.find(target) if target_optional else nodes.require(target, "--target")
+    # A column named by --weight keeps its name, so that a saved model finds it without the flag.
+    weights = [] if links.weight is None else [number_column(weight or "weight", links.weight)]
     order = np.argsort(index.batch, kind="stable")
     place = np.argsort(order)
     graphs = Graphs.assemble(
@@ -121,7 +123,7 @@ def read_graph_tables(
         place[links.target],
         directed=directed,
         node_columns=take_rows(choices.read(nodes, [graph_name, id_name, target_name]), order),
-        link_columns=[*links.attributes, *([] if links.weight is None else [number_column("weight", links.weight)])],
+        link_columns=[*links.attributes, *weights],
         graph_columns=graph_columns,
         ids=index.graph_ids.to_frame(),
         node_ids=nodes[id_name].gather(order),
