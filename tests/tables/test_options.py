@@ -29,6 +29,7 @@ def test_flags_become_keywords():
         "nodes",
         "edges",
         "target",
+        "task",
         "target_optional",
         "as_trained",
     }
@@ -50,3 +51,24 @@ def test_a_column_needs_a_kind():
 def test_the_flags_load_no_numerical_library():
     code = "import sys, vicinal.cli.options; assert not {'numpy', 'polars'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("header", "ids", "options"),
+    [
+        ("id", ["Ann Lee", "Bo Chan"], {}),
+        ("name", ["Ann Lee", "Bo van Dam", "Cy"], {}),
+        ("full name", ["Ann Lee", "Bo Chan"], {"id": "full name"}),
+        ("full name", ["Ann Lee", "Bo Chan"], {"separator": ","}),
+        ("customer id", ["Ann Lee", "Bo van Dam"], {"separator": ","}),
+    ],
+)
+def test_one_column_keeps_its_spaces(tmp_path, header, ids, options):
+    (tmp_path / "nodes.csv").write_text("\n".join([header, *ids]))
+    assert read_network(tmp_path / "nodes.csv", **options).ids.to_list() == ids
+
+
+def test_a_separator_for_the_nodes_leaves_an_edge_list_with_spaces(tmp_path):
+    (tmp_path / "nodes.csv").write_text("id;label\n1;a\n2;b\n3;\n")
+    (tmp_path / "edges.txt").write_text("1 2\n2 3\n")
+    assert len(read_network(tmp_path / "nodes.csv", tmp_path / "edges.txt", target="label", separator=";").links) == 2

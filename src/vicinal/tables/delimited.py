@@ -97,6 +97,8 @@ def _separator(lines: list[str], given: str | None, search: HeaderSearch) -> str
         return given
     if hint := re.match(r'"?sep=([,;\t|])', top):
         return hint[1]
+    if not any(mark in top for mark in _SEPARATORS.strip(" ")) and _is_one_column(lines, given, search):
+        return given or ","
     # A separator that splits a row into the expected names is the right one. That also spares 0.2 s of sniffing.
     scores = {}
     for separator in (candidate for candidate in _SEPARATORS if candidate in top):
@@ -118,6 +120,22 @@ def _separator(lines: list[str], given: str | None, search: HeaderSearch) -> str
 
     dialect = Detector().detect("".join(body)[:8192].rsplit("\n", 1)[0], delimiters=present)
     return str(dialect.delimiter) if dialect and dialect.delimiter else present[0]
+
+
+def _is_one_column(lines: list[str], given: str | None, search: HeaderSearch) -> bool:
+    """Whether the spaces in lines without any other separator belong to the cells."""
+    spaced, _ = _top_rows(lines, " ")
+    n_whole, whole_at = search.by_name(_top_rows(lines, ",")[0])
+    n_split, split_at = search.by_name(spaced)
+    if n_whole and (not n_split or whole_at == split_at):
+        return True
+    rows = [row for row in spaced if row and not is_comment(row)]
+    is_ragged = len({len(row) for row in rows[1:]}) > 1
+    if given is not None and is_ragged:
+        return n_split < 2
+    if n_split or not rows or any(map(search.is_data, rows)):
+        return False
+    return given is not None or (len(rows[0]) == 1 and is_ragged)
 
 
 def _header(row: Row, below: list[Row]) -> list[str]:
