@@ -3,16 +3,15 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from vicinal.api.models import METHODS, make_classifier
-from vicinal.arrays import Array, Mask, Progress
-from vicinal.collective import rivals
-from vicinal.collective.base import NodeClassifier, check_labels
+from vicinal.arrays import Mask, Progress
+from vicinal.collective.base import NodeClassifier, as_seed, check_labels
 from vicinal.compiled import Workers
 from vicinal.encoding import ColumnEncoder
 from vicinal.errors import InputError, MissingExtraError
@@ -74,9 +73,7 @@ def compare(
     names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods or METHODS))
     if n_folds < 2:
         raise InputError(f"The number of folds must be at least 2, not {n_folds}.")
-    if (seed := random_state or 0) < 0:
-        raise InputError(f"The seed must be at least 0, not {seed}.")
-    workers = Workers(n_jobs)
+    seed, workers = as_seed(random_state), Workers(n_jobs)
     models, rows = {}, []
     for name in names:
         try:
@@ -107,19 +104,12 @@ def cross_validate(
     model: NodeClassifier, network: Network, folds: Folds, workers: Workers, n_folds: int | None = None
 ) -> Mask:
     """Whether each scored node is right, by a copy of `model` blind to its fold. `n_folds` stops after that many."""
-    # The rivals work on one thread, so their folds run side by side. The other methods use all threads themselves.
-    serial = type(model).__module__.startswith(rivals.__name__)
-
-    def score(k: int) -> Array:
-        visible, scored = network.hiding(folds.hidden(k)), folds.scored(k)
-        present = np.unique(visible.labels[visible.known])
-        if len(present) == 1:
-            return np.asarray(network.labels[scored] == present[0])
-        fitted = replace(model, n_jobs=1 if serial else workers.threads).fit(visible)
-        return np.asarray(fitted.predict_proba(visible)[scored].argmax(axis=1) == network.labels[scored])
-
     chosen = [k for k in range(folds.n_folds) if folds.scored(k).any()][:n_folds]
-    return np.concatenate(workers.map(score, chosen) if serial else [score(k) for k in chosen])
+    hidden = [folds.hidden(k) for k in chosen]
+    results = zip(chosen, hidden, model._predict_held_out(network, hidden, workers), strict=True)
+    return np.concatenate(
+        [(found.argmax(axis=1) == network.labels[held])[folds.scored(k)[held]] for k, held, found in results]
+    )
 
 
 def _set_effort(models: list[NodeClassifier], effort: str) -> None:
@@ -148,5 +138,10 @@ def _network(nodes: "Source | Network", edges: Source | None, target: str | None
         raise InputError("Name the column of labels with target.")
     else:
         network = read_network(nodes, edges, target=target, **reading)
+    if network.task != "classes":
+        raise InputError(
+            "compare scores one class per node. Only the default method learns several labels or a number, and "
+            "`vicinal classify` gives its held-out figures. Name one column of classes, or use that command."
+        )
     check_labels(network)
     return network

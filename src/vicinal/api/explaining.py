@@ -55,6 +55,9 @@ def explain(
     if top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
     row = _find_node(network, str(node))
+    table = f"{model.reading_.get('table', '')}."
+    if target is not None and table != "." and target.casefold().startswith(table.casefold()):
+        target = target[len(table) :]  # As `classify` names it in a schema or a database.
     if isinstance(model, MultiLabelClassifier):
         return _explain_one_label(model, network, row, top, label, target)
     if target is not None and match_classes([target], [model.target_name_]) == [BLANK]:

@@ -13,7 +13,8 @@ from vicinal.collective.base import NodeModel
 from vicinal.errors import DataWarning, InputError
 from vicinal.evaluation.filling import STATUSES
 from vicinal.files import PathLike
-from vicinal.network import Network
+from vicinal.network import TABLE_COLUMN, Network
+from vicinal.tables.table import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class Filled(ABC):
         """Which nodes have a value in some column that the model uses."""
         network = self.network
         has_columns = np.full(network.n_nodes, network.matrix is not None)
-        used = {name.casefold() for name in self.model.encoder_.kinds}
+        used = {name.casefold() for name in self.model.encoder_.kinds if name != TABLE_COLUMN}
         for column in network.columns:
             if column.name.casefold() in used and not has_columns.all():
                 has_columns |= column.values.is_not_null().to_numpy()
@@ -81,6 +82,29 @@ class Filled(ABC):
         if counts["no_evidence"]:
             lines.append(f"{counts['no_evidence']:,} are guesses (no_evidence): no columns, and no path to a label.")
         return lines
+
+
+def lost_evidence(model: NodeModel, network: Network, without_links: str | None) -> list[str]:
+    """What `network` lacks of the evidence of training. Call it for a model that leans on links.
+
+    `without_links` is the held-out figure from a node's own columns, in words, if that was measured.
+    """
+    if not model._had_links:
+        return []
+    absent = [
+        name for name in dict(model.reading_.get("ends", ())) if name not in dict(network.reading.get("ends", ()))
+    ]
+    if not len(network.links):
+        lack, remedy = "There are no links", "Give the links too."
+    elif absent:
+        lack, remedy = f"There is no edge table for {listed(absent)}", "Give every edge table."
+    elif not network.known.any():
+        lack = f"The column {network.target_name!r} is absent or blank"
+        remedy = "If some rows have a known value, give it in a column of that name."
+    else:
+        return []
+    figure = f" Without the links, {without_links}, and it may be worse here." if without_links else ""
+    return [f"{lack}, so the figures from training do not hold.{figure} {remedy}"]
 
 
 def warned(messages: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from vicinal.api.filled import Filled, warned
-from vicinal.api.outcome import Outcome, unseen_classes
+from vicinal.api.outcome import Outcome, saved_cautions, undone_balancing
 from vicinal.arrays import Indices, Progress
 from vicinal.collective.multilabel import ConstantClassifier, MultiLabelClassifier
 from vicinal.evaluation.assessment import Assessment
@@ -46,6 +46,7 @@ class LabelsOutcome(Filled):
                 constant.append(name)
             else:
                 found[name] = cautions(held, model.encoder_, features)
+                found[name] += undone_balancing(member, held.network, held.probabilities, min_confidence)
         alike = f"Only one value of {listed(constant)} is known, so every blank gets it. Label some rows that differ."
         return cls(model, network, warned([alike] * bool(constant) + _gathered(found)), parts, min_confidence)
 
@@ -55,7 +56,13 @@ class LabelsOutcome(Filled):
             member.target_name_: Outcome(member, single, [], probabilities, None, min_confidence)
             for (member, single), probabilities in zip(model._pairs(network), model.predict_proba(network), strict=True)
         }
-        found = _gathered({name: unseen_classes(part.model, part.network) for name, part in parts.items()})
+        found = _gathered(
+            {
+                name: saved_cautions(part.model, part.network)
+                + undone_balancing(part.model, part.network, part.probabilities, min_confidence)
+                for name, part in parts.items()
+            }
+        )
         if new := _new_labels(model, network):
             found.append(f"The model never saw {listed(list(new))}. They are kept where given, but never predicted.")
         return cls(model, network, warned(found), parts, min_confidence)

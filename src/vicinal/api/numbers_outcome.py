@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from vicinal.api.filled import Filled, warned
+from vicinal.api.filled import Filled, lost_evidence, warned
 from vicinal.arrays import Doubles, Indices, Progress
 from vicinal.collective.regressor import CollectiveRegressor
 from vicinal.evaluation.cautions import blank_row_cautions
@@ -18,6 +18,8 @@ from vicinal.network import Network
 
 # A given number is suspect outside its interval of this coverage.
 _SUSPECT_COVERAGE = 0.99
+# A model leans on links if its held-out RMSE is this many times as large without them.
+_LEAST_GAIN = 1.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,10 @@ class NumbersOutcome(Filled):
     @classmethod
     def of_saved(cls, model: CollectiveRegressor, network: Network, coverage: float | None) -> Self:
         coverage = coverage or USUAL_COVERAGE
-        return cls(model, network, warned(_too_few(model, coverage)), model._scores(network), coverage)
+        found, assessment = _too_few(model, coverage), model.assessment_
+        if assessment.without_links >= _LEAST_GAIN * assessment.estimate.rmse:
+            found += lost_evidence(model, network, f"the RMSE in training was {amount(assessment.without_links)}")
+        return cls(model, network, warned(found), model._scores(network), coverage)
 
     @cached_property
     def status(self) -> Indices:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vicinal.api.filled import Filled, warned
+from vicinal.api.filled import Filled, lost_evidence, warned
 from vicinal.arrays import Floats, Indices, Mask, Progress
 from vicinal.collective.base import NodeClassifier
 from vicinal.errors import InputError
@@ -19,6 +19,8 @@ from vicinal.files import PathLike
 from vicinal.network import BLANK, Network
 
 _MOST_CLASSES_SHOWN = 12
+# A model leans on links if they add this much to its held-out accuracy.
+_LEAST_GAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,9 @@ class Outcome(Filled):
         progress: Progress,
     ) -> "Outcome":
         validation = model._fit_validated(network, progress)
-        found = warned(cautions(validation, model.encoder_, model._features(network)))
-        return cls(model, network, found, validation.probabilities, coverage, min_confidence, validation)
+        found = cautions(validation, model.encoder_, model._features(network))
+        found += undone_balancing(model, network, validation.probabilities, min_confidence)
+        return cls(model, network, warned(found), validation.probabilities, coverage, min_confidence, validation)
 
     @classmethod
     def of_saved(
@@ -51,8 +54,9 @@ class Outcome(Filled):
             raise InputError(
                 "--coverage needs held-out figures, which this model lacks. Save it with `vicinal classify`."
             )
-        found = warned(unseen_classes(model, network))
-        return cls(model, network, found, model.predict_proba(network), coverage, min_confidence)
+        probabilities = model.predict_proba(network)
+        found = saved_cautions(model, network) + undone_balancing(model, network, probabilities, min_confidence)
+        return cls(model, network, warned(found), probabilities, coverage, min_confidence)
 
     @cached_property
     def chosen(self) -> Indices:
@@ -140,7 +144,34 @@ class Outcome(Filled):
         return sentence
 
 
-def unseen_classes(model: NodeClassifier, network: Network) -> list[str]:
+def undone_balancing(
+    model: NodeClassifier, network: Network, probabilities: Floats, min_confidence: float | None
+) -> list[str]:
+    """Balancing chooses classes that are not the likeliest, and so have a low confidence."""
+    if not model.balanced or not min_confidence:
+        return []
+    blank = probabilities[network.blank]
+    confidence = blank[np.arange(len(blank)), model._decide(blank)]
+    added = confidence < blank.max(axis=1)
+    if not (n_undone := np.sum(added & (confidence < min_confidence))):
+        return []
+    return [
+        f"--min-confidence leaves blank {n_undone:,} of the {added.sum():,} rows that --balanced gave a rarer class, "
+        "as their confidence is the plain probability, which is 0.5 at most. Lower it, or leave out one of the flags."
+    ]
+
+
+def saved_cautions(model: NodeClassifier, network: Network) -> list[str]:
+    """How `network` differs from the one that `model` was trained on."""
+    found, assessment = _unseen_classes(model, network), model.assessment_
+    if assessment is None or assessment.without_links is None:
+        return found + (lost_evidence(model, network, None) if model.kind != "content" else [])
+    if assessment.held_out_accuracy - assessment.without_links >= _LEAST_GAIN:
+        found += lost_evidence(model, network, f"the accuracy in training was {assessment.without_links:.1%}")
+    return found
+
+
+def _unseen_classes(model: NodeClassifier, network: Network) -> list[str]:
     if not (unknown := network.known & (model._labels(network) == BLANK)).any():
         return []
     return [

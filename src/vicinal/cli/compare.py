@@ -14,6 +14,7 @@ def compare(
     /,
     *edges: str,
     target: str,
+    task: Literal["classes", "labels", "regression", "numbers"] | None = None,
     methods: str | None = None,
     effort: Literal["quick", "normal", "thorough"] = "normal",
     folds: int = 5,
@@ -36,6 +37,8 @@ def compare(
         The table of links between them, or one table for each relation.
     target
         The column of labels, as TABLE.COLUMN in a schema or a database.
+    task
+        classes says that each value of the target is a class, whatever it looks like. No other task can be compared.
     methods
         The methods to score, as auto,rncc,ica-lr. By default, all.
     effort
@@ -69,6 +72,7 @@ def compare(
             nodes,
             edges,
             target=target,
+            task=task,
             methods=(methods or "").lower().replace(",", " ").split(),
             effort=effort,
             n_folds=folds,

@@ -26,7 +26,7 @@ def introduce(network: "Network", out: Path | None) -> None:
     from vicinal.tables.describe import describe
     from vicinal.tables.writer import check_writable
 
-    check_writable(out, network.n_nodes)
+    check_writable(out, network.n_rows)
     tell("\n".join(describe(network)))
 
 

@@ -1,12 +1,14 @@
 """The contract of every estimator that labels the nodes of a network."""
 
 from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from vicinal.arrays import Array, Doubles, Floats, Indices, Progress
+from vicinal.arrays import Array, Doubles, Floats, Indices, Mask, Progress
+from vicinal.compiled import Workers
 from vicinal.encoding import ColumnEncoder, Features
 from vicinal.errors import InputError
 from vicinal.estimator import Estimator
@@ -37,8 +39,8 @@ class NodeModel(Estimator):
     n_jobs: int | None = None
 
     def _begin_fit(self, network: Network, encoder: ColumnEncoder | None = None) -> None:
-        if self._seed < 0:
-            raise InputError(f"The seed must be at least 0, not {self._seed}.")
+        as_seed(self.random_state)
+        self._had_links = len(network.links) > 0
         self.id_name_, self.target_name_ = network.id_name, network.target_name
         self.reading_ = dict(network.reading)
         self.encoder_ = encoder or ColumnEncoder.fit(network.columns, network.matrix, self.text_model)
@@ -49,9 +51,10 @@ class NodeModel(Estimator):
 
     @property
     def _seed(self) -> int:
-        return self.random_state or 0
+        return as_seed(self.random_state)
 
     def _features(self, network: Network) -> Features:
+        check_network(network)
         return self.encoder_.transform(network.columns, network.matrix, n_rows=network.n_nodes, n_jobs=self.n_jobs)
 
     def _get_state(self) -> State:
@@ -60,12 +63,13 @@ class NodeModel(Estimator):
             "id_name": self.id_name_,
             "target_name": self.target_name_,
             "reading": self.reading_,
+            "had_links": self._had_links,
             "encoder": self.encoder_.state(),
         }
 
     def _set_state(self, state: State) -> None:
         self.id_name_, self.target_name_ = state["id_name"], state["target_name"]
-        self.reading_ = state["reading"]
+        self.reading_, self._had_links = state["reading"], state.get("had_links", True)
         self.encoder_ = ColumnEncoder.from_state(state["encoder"])
 
 
@@ -96,6 +100,8 @@ class NodeClassifier(NodeModel):
     """
 
     task: ClassVar[Task] = "classes"
+    _is_serial: ClassVar[bool] = False
+    """Whether a fit uses one thread only, so that folds had better run side by side."""
 
     balanced: bool = False
 
@@ -120,25 +126,39 @@ class NodeClassifier(NodeModel):
         self.fit(network)
         folds = plan_folds(network, seed=self._seed, validate_by=self.validate_by)
         probabilities = self.predict_proba(network).copy()
-        for k in range(folds.n_folds):
-            progress("Predicting held-out labels", (k + 1) / (folds.n_folds + 1))
-            held = folds.hidden(k)
+        hidden = [folds.hidden(k) for k in range(folds.n_folds)]
+        progress("Predicting held-out labels", 1 / (folds.n_folds + 1))
+        with Workers(self.n_jobs) as workers:
+            for k, held_out in enumerate(self._predict_held_out(network, hidden, workers)):
+                probabilities[hidden[k]] = held_out
+                progress("Predicting held-out labels", (k + 1) / (folds.n_folds + 1))
+        validation = Validation(network, probabilities, self._decide(probabilities), folds, folds.judged)
+        self.assessment_: Assessment | None = assess(validation)
+        return validation
+
+    def _predict_held_out(self, network: Network, hidden: Sequence[Mask], workers: Workers) -> Iterator[Floats]:
+        """For each of `hidden`, the probabilities of its nodes by a copy of the model that never saw their labels."""
+
+        def predict(held: Mask) -> Floats:
             visible = network.hiding(held)
             present = np.unique(visible.labels[visible.known])
             if len(present) == 1:
-                probabilities[held] = np.arange(len(self.classes_)) == present[0]
-            else:
-                probabilities[held] = replace(self).fit(visible).predict_proba(visible)[held]
-        validation = Validation(network, probabilities, self._decide(probabilities), folds, folds.judged)
-        self.assessment_ = assess(validation)
-        return validation
+                return np.tile(np.arange(len(network.classes)) == present[0], (held.sum(), 1)).astype(np.float32)
+            copy = replace(self, n_jobs=1 if self._is_serial else workers.threads)
+            return np.asarray(copy.fit(visible).predict_proba(visible)[held])
+
+        if self._is_serial:
+            for start in range(0, len(hidden), workers.threads):
+                yield from workers.map(predict, hidden[start : start + workers.threads])
+        else:
+            yield from map(predict, hidden)
 
     def _decide(self, probabilities: Floats) -> Indices:
         return decide(probabilities, self.class_counts_ if self.balanced else None)
 
     def _begin_fit(self, network: Network, encoder: ColumnEncoder | None = None) -> None:
         super()._begin_fit(network, encoder)
-        self.assessment_: Assessment | None = None
+        self.assessment_ = None
         self.class_counts_ = np.bincount(network.labels[network.known], minlength=len(network.classes))
         self._class_names, self._class_values = network.classes, network.class_values
 
@@ -181,8 +201,25 @@ class NodeClassifier(NodeModel):
         self.assessment_ = state["assessment"] and Assessment.from_state(state["assessment"])
 
 
+def as_seed(random_state: object) -> int:
+    if not isinstance(random_state, int | np.integer | None):
+        raise InputError(f"random_state must be a whole number or None, not a {type(random_state).__name__}.")
+    if (seed := int(random_state or 0)) < 0:
+        raise InputError(f"The seed must be at least 0, not {seed}.")
+    return seed
+
+
+def check_network(network: object) -> None:
+    if not isinstance(network, Network):
+        raise InputError(
+            f"This model takes a Network, not a {type(network).__name__}. Make one with "
+            "vicinal.read_network(nodes, edges, target=...), or call vicinal.classify on the tables."
+        )
+
+
 def check_task(network: Network, task: Task) -> None:
     """A network without any label suits every model."""
+    check_network(network)
     if network.task != task and (network.known.any() or network.targets):
         raise InputError(
             f"The target {network.target_name!r} was read as {_FOR_TASK[network.task]}, but this model predicts "

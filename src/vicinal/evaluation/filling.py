@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from vicinal.arrays import Floats, Indices, Mask
-from vicinal.network import Network
+from vicinal.network import BLANK, Network
 
 STATUSES = ("given", "predicted", "uncertain", "no_evidence")
 _DECIMALS = 6
@@ -17,7 +17,7 @@ def statuses(network: Network, has_columns: Mask, is_uncertain: Mask | None = No
     """A position in `STATUSES` for each node."""
     status = np.ones(network.n_nodes, np.int32)
     if not has_columns[network.blank].all():
-        status[~has_columns & ~_reached_by_a_label(network)] = STATUSES.index("no_evidence")
+        status[~has_columns & ~_reached_by_evidence(network, has_columns)] = STATUSES.index("no_evidence")
     if is_uncertain is not None:
         status[is_uncertain] = STATUSES.index("uncertain")
     status[network.known] = STATUSES.index("given")
@@ -25,9 +25,9 @@ def statuses(network: Network, has_columns: Mask, is_uncertain: Mask | None = No
 
 
 def label_column(network: Network, classes: Sequence[str], chosen: Indices, status: Indices) -> pl.Series:
-    """Given labels as they were spelt, and for the other nodes the class at `chosen`, unless that is uncertain."""
+    """The class at `chosen`, unless that is uncertain. A given label that is none of `classes` stays as spelt."""
     names = pl.Series(network.target_name, [*classes, *network.classes, None], dtype=pl.String)
-    label = np.where(network.known, len(classes) + network.labels, chosen)
+    label = np.where(chosen == BLANK, len(classes) + network.labels, chosen)
     label[status == STATUSES.index("uncertain")] = len(names) - 1
     return names.gather(label)
 
@@ -56,11 +56,13 @@ def predictions_table(
     return pl.DataFrame(columns).head(network.n_rows)
 
 
-def _reached_by_a_label(network: Network) -> Mask:
+def _reached_by_evidence(network: Network, has_columns: Mask) -> Mask:
+    """Which nodes have a path to a label, or to a row of another table that has a value."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     links = network.links
     pattern = coo_array((np.ones(len(links), bool), (links.source, links.target)), shape=(network.n_nodes,) * 2)
     component = connected_components(pattern.tocsr(), directed=False)[1]
-    return np.isin(component, component[network.known])
+    is_auxiliary = np.arange(network.n_nodes) >= network.n_rows
+    return np.isin(component, component[network.known | (is_auxiliary & has_columns)])

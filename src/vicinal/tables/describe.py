@@ -30,7 +30,7 @@ def describe(network: Network) -> list[str]:
     if network.matrix is not None:
         lines.append(f"  a matrix of {counted(network.matrix.shape[1], 'feature')}")
     lines.append(_link_line(network))
-    if (types := network.links.types) is not None:
+    if (types := network.links.types) is not None and len(types):
         lines.append(f"  {counted(types.n_unique(), 'type')}: {_sizes(types)}")
     return [*lines, *_column_lines(network.links.attributes), *network.notes]
 
@@ -61,7 +61,9 @@ def _summary(column: Column) -> str:
     if column.set_aside:
         return f"set aside: {column.set_aside}"
     parts: list[str] = [column.kind]
-    if column.kind == "category":
+    if not column.values.count():
+        parts.append("empty")
+    elif column.kind == "category":
         parts.append(counted(column.values.drop_nulls().n_unique(), "value"))
     elif column.kind in ("number", "date"):
         ends = np.array([column.values.min(), column.values.max()], np.float64)

@@ -31,6 +31,7 @@ class ContentClassifier(NodeClassifier):
     """
 
     kind: ClassVar[str] = "content"
+    _is_serial: ClassVar[bool] = True
 
     base: Literal["logistic", "naive-bayes"] = "logistic"
     penalty: float | None = None

@@ -33,6 +33,7 @@ class LabelPropagationClassifier(NodeClassifier):
     """
 
     kind: ClassVar[str] = "label-propagation"
+    _is_serial: ClassVar[bool] = True
 
     max_iter: int = 1000
 

@@ -46,6 +46,7 @@ class RNCCClassifier(NodeClassifier):
     """
 
     kind: ClassVar[str] = "rncc"
+    _is_serial: ClassVar[bool] = True
 
     neighbour_inputs: str = "FCR"
     n_hidden: int = 20
