@@ -46,6 +46,13 @@ def test_missing_links_or_labels_are_warned_of(run, flags, figure):
         assert any(lack in line and figure in line for line in run(f"predict model {tables}")["warnings"])
 
 
+def test_absent_lists_are_named_by_their_column(run):
+    run("classify nodes.csv edges.csv --target label --task labels --ignore keen,spend --effort quick --save model")
+    found = run("predict model bare.csv edges.csv")["warnings"]
+    assert found
+    assert all("The column 'label' is absent" in line for line in found)
+
+
 def test_a_model_that_had_no_links_misses_none(run):
     run("classify nodes.csv --target label --method ica-lr --save model")
     assert run("predict model nodes.csv")["warnings"] == []
@@ -116,3 +123,13 @@ def test_links_that_are_left_out_are_described_without_figures(run, capsys):
     told = capsys.readouterr().err
     assert "edges.fee  number, empty" in told
     assert "0 types" not in told
+
+
+def test_a_drawing_does_not_name_a_neighbours_table_twice(run, tmp_path):
+    (tmp_path / "s.toml").write_text(
+        '[tables.nodes]\n[tables.edges]\nreferences = { source = "nodes", target = "nodes" }'
+    )
+    run("classify s.toml --target nodes.label --effort quick --report page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert ">source<" in page
+    assert ">edges.source<" not in page

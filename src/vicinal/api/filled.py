@@ -84,10 +84,13 @@ class Filled(ABC):
         return lines
 
 
-def lost_evidence(model: NodeModel, network: Network, without_links: str | None) -> list[str]:
+def lost_evidence(
+    model: NodeModel, network: Network, without_links: str | None, column: str | None = None
+) -> list[str]:
     """What `network` lacks of the evidence of training. Call it for a model that leans on links.
 
-    `without_links` is the held-out figure from a node's own columns, in words, if that was measured.
+    `without_links` is the held-out figure from a node's own columns, in words, if that was measured. `column` holds the
+    target, if that is one label of a list.
     """
     if not model._had_links:
         return []
@@ -99,12 +102,12 @@ def lost_evidence(model: NodeModel, network: Network, without_links: str | None)
     elif absent:
         lack, remedy = f"There is no edge table for {listed(absent)}", "Give every edge table."
     elif not network.known.any():
-        lack = f"The column {network.target_name!r} is absent or blank"
+        lack = f"The column {column or network.target_name!r} is absent or blank"
         remedy = "If some rows have a known value, give it in a column of that name."
     else:
         return []
     figure = f" Without the links, {without_links}, and it may be worse here." if without_links else ""
-    return [f"{lack}, so the figures from training do not hold.{figure} {remedy}"]
+    return [f"{lack}, so the figures from training may not hold.{figure} {remedy}"]
 
 
 def warned(messages: list[str]) -> list[str]:

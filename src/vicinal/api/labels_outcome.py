@@ -56,9 +56,10 @@ class LabelsOutcome(Filled):
             member.target_name_: Outcome(member, single, [], probabilities, None, min_confidence)
             for (member, single), probabilities in zip(model._pairs(network), model.predict_proba(network), strict=True)
         }
+        column = network.target_name if model._list_style else None
         found = _gathered(
             {
-                name: saved_cautions(part.model, part.network)
+                name: saved_cautions(part.model, part.network, column)
                 + undone_balancing(part.model, part.network, part.probabilities, min_confidence)
                 for name, part in parts.items()
             }

@@ -161,13 +161,13 @@ def undone_balancing(
     ]
 
 
-def saved_cautions(model: NodeClassifier, network: Network) -> list[str]:
-    """How `network` differs from the one that `model` was trained on."""
+def saved_cautions(model: NodeClassifier, network: Network, column: str | None = None) -> list[str]:
+    """How `network` differs from the one that `model` was trained on. `column` is as in `lost_evidence`."""
     found, assessment = _unseen_classes(model, network), model.assessment_
     if assessment is None or assessment.without_links is None:
         return found + (lost_evidence(model, network, None) if model.kind != "content" else [])
     if assessment.held_out_accuracy - assessment.without_links >= _LEAST_GAIN:
-        found += lost_evidence(model, network, f"the accuracy in training was {assessment.without_links:.1%}")
+        found += lost_evidence(model, network, f"the accuracy in training was {assessment.without_links:.1%}", column)
     return found
 
 

@@ -108,6 +108,8 @@ def _surroundings(trial: Removals, network: Network, node: int) -> dict[str, Any
     neighbours = effects.with_columns(effect=effect).sort("effect", descending=True, maintain_order=True).to_dicts()
     for neighbour, (x, y) in zip(neighbours, _places(len(neighbours)), strict=True):
         neighbour |= {"x": x, "y": y}
+        if neighbour.get("relation"):  # The caption is short, and an id such as `orders:17` already names the table.
+            neighbour["relation"] = neighbour["relation"].removeprefix(neighbour["id"].partition(":")[0] + ".")
         if neighbour.get("number") is not None:
             neighbour["label" if neighbour["label"] else "predicted"] = amount(neighbour["number"])
     rows = [neighbour["row"] for neighbour in neighbours]
