@@ -22,5 +22,5 @@ lint: .venv/dev
 
 .venv/dev: .venv/core
 	$(BIN)/pip install -q torch==2.13.0
-	$(BIN)/pip install -q -e ".[chem,sql,text,dev]"
+	$(BIN)/pip install -q -e ".[chem,cluster,sql,text,dev]"
 	touch $@

@@ -20,7 +20,7 @@ from vicinal.collective.default.weights import Weights
 from vicinal.compiled import Workers
 from vicinal.encoding import Features
 from vicinal.network import Links, Network
-from vicinal.nn.rncc import UnrolledRNCC, _tensors
+from vicinal.nn.rncc import UnrolledRNCC, batch_tensors
 
 N_NODES, N_LINKS, N_COLUMNS, N_CLASSES, ROUNDS = 20_000, 200_000, 32, 4, 3
 
@@ -42,7 +42,7 @@ def main() -> None:
         ids=pl.int_range(N_NODES, eager=True).cast(str), links=links, labels=labels, classes=tuple("abcd")
     )
     features = Features(rng.standard_normal((N_NODES, N_COLUMNS), np.float32), sp.csr_array((N_NODES, 0), dtype="f"))
-    graph = Graph(network, features, LinkReading.fit(network, network.adjacency()), Workers(1))
+    graph = Graph.of(network, features, LinkReading.fit(network, network.adjacency()), Workers(1))
     batch, shown, targets = Batch.of(graph), rng.random(N_NODES) < 0.3, np.eye(N_CLASSES, dtype=np.float32)[labels]
     weights, d_logits = Weights.initial(batch, N_CLASSES, rng), rng.standard_normal(targets.shape, np.float32)
     inputs, gradient = label_input(targets, shown), weights.like()
@@ -59,7 +59,7 @@ def main() -> None:
 
     torch.set_num_threads(1)
     module = UnrolledRNCC._from_weights(weights, ROUNDS)
-    tensors = _tensors(batch) | {"y": torch.from_numpy(targets), "shown": torch.from_numpy(shown)}
+    tensors = batch_tensors(batch) | {"y": torch.from_numpy(targets), "shown": torch.from_numpy(shown)}
     one, two = our_step(1), our_step(2)
     in_torch = seconds(lambda: module(**tensors).backward(torch.from_numpy(d_logits)))
     print(f"A step takes {1e3 * one:.0f} ms: {in_torch / one:.1f} times faster than PyTorch")

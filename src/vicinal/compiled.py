@@ -88,6 +88,7 @@ class Workers:
     """
 
     def __init__(self, threads: int | None = None) -> None:
+        threads = None if threads == -1 else threads  # As scikit-learn spells "all cores".
         if threads is not None and threads < 1:
             raise InputError(f"The number of threads must be at least 1, not {threads}.")
         self.threads = threads or available_cores()

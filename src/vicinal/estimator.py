@@ -34,8 +34,8 @@ class Estimator(ABC):
         self._check_fitted()
         params = self.get_params()
         # These describe the machine that trained, not the model.
-        params.pop("n_jobs", None)
-        params.pop("device", None)
+        for name in ("n_jobs", "device", "checkpoint"):
+            params.pop(name, None)
         write_model(path, self.kind, {"params": params, "fitted": self._get_state()})
 
     @classmethod

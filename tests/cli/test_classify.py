@@ -189,6 +189,8 @@ def test_one_label_for_each_class_is_enough(chain, tmp_path, capsys):
         ("a" * 5 + "." * 17, [], "only one class, 'a'. At least two are needed. If it lists known positives"),
         ("ab" * 11, ["--coverage", "90"], "between 0 and 1"),
         ("ab" * 11, ["--method", "magic"], "no method 'magic'"),
+        ("ab" * 11, ["--report", "r.pdf"], "should end in .html"),
+        ("ab" * 11, ["--method", "logistic", "--device", "cuda"], "--device does not apply"),
         ("ab" * 11, ["--threads", "0"], "at least 1"),
         ("ab" * 11, ["--seed=-1"], "at least 0"),
     ],
@@ -292,3 +294,11 @@ def test_tables_without_headers_are_classified(public_data, capsys):
     found = json.loads(capsys.readouterr().out)
     assert found["rows"]["predicted"] == 353  # The cells that hold \N.
     assert found["held_out_accuracy"] > 0.8
+
+
+def test_an_ignored_column_can_still_be_validated_by(demo, capsys):
+    flags = ["--target", "segment", "--effort", "quick", "--validate-by", "Town", "--ignore", "town", "--json"]
+    assert run("classify", demo / "nodes.csv", demo / "edges.csv", *flags) == 0
+    out, said = capsys.readouterr()
+    assert json.loads(out)["scheme"] == "groups"
+    assert "set aside: ignored" in said

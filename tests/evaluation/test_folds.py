@@ -67,3 +67,9 @@ def test_only_the_latest_dates_are_judged(make_network, kind):
 def test_a_column_that_cannot_split_is_refused(make_network, name, message):
     with pytest.raises(InputError, match=message):
         plan_folds(make_network([0, 1, 0], columns={"same": ["a", "a", "a"]}), validate_by=name)
+
+
+def test_a_column_with_nearly_one_value_is_refused_whatever_its_letter_case(make_network):
+    site = ["main"] * 48 + ["MAIN"] * 48 + ["annex"] * 4
+    with pytest.raises(InputError, match="96% of the labelled rows have one value"):
+        plan_folds(make_network(np.arange(100) % 2, columns={"Home Site": site}), validate_by="home_site")

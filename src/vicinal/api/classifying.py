@@ -1,8 +1,8 @@
 """The main job in one call."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,17 @@ from vicinal.errors import InputError
 from vicinal.evaluation.assessment import check_share
 from vicinal.files import PathLike, check_outputs
 from vicinal.network import Network
+from vicinal.tables.describe import describe
+from vicinal.tables.header import name_key
 from vicinal.tables.inputs import graph_format
 from vicinal.tables.lists import JSON
+from vicinal.tables.options import as_names
 from vicinal.tables.reader import input_files, read_network
 from vicinal.tables.table import Source
 from vicinal.tables.writer import check_writable, like, write_table
 
 _ROWS_TO_LABEL_NEXT = 500
+_OPTIONAL_SETTINGS = {"effort": "normal", "device": "cpu", "checkpoint": None}
 
 
 def classify(
@@ -45,6 +49,9 @@ def classify(
     suspect_labels: PathLike | None = None,
     label_next: PathLike | None = None,
     embeddings: PathLike | None = None,
+    device: str = "cpu",
+    checkpoint: PathLike | None = None,
+    client: Any = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
     progress: Progress | None = None,
@@ -72,6 +79,12 @@ def classify(
     save, report, suspect_labels, label_next, embeddings : path, optional
         Where to write the model, the HTML report, the given labels that are probably wrong, the blank rows that
         would be most useful to label, and each node's learned representation.
+    device : str, default="cpu"
+        A PyTorch device to train neural networks on, such as `cuda`.
+    checkpoint : path, optional
+        A file from which a run that was killed resumes.
+    client : dask.distributed.Client or str, optional
+        Run on this cluster: a client, a scheduler's address, or `local`. The tables must be paths.
     random_state : int, default=0
     n_jobs : int, optional
         Threads to use; by default, all cores.
@@ -84,40 +97,86 @@ def classify(
     `status`, `confidence` and `p_<class>`. Several labels have a `p_` column each, and a number has `low` and `high`.
     """
     extras = Extras(save, report, suspect_labels, label_next, embeddings)
-    extras.check(None, nodes, edges)
+    extras.check(None, nodes, edges, checkpoint)
     model = prepare(
         method,
-        effort,
-        coverage,
-        min_confidence,
         extras,
+        effort=effort,
+        device=device,
+        checkpoint=checkpoint,
         balanced=balanced,
         validate_by=validate_by,
         text_model=None if text_model is None else os.fspath(text_model),
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    network = read_network(nodes, edges, target=target, task=task, **reading)
-    extras.check_task(network)
-    outcome = train(model, network, coverage, min_confidence, progress or (lambda stage, done: None))
-    extras.write(outcome)
-    return like(_typed_as_given(outcome.table(), network, nodes), nodes)
+    job = Job(nodes, edges, reading | {"target": target, "task": task}, coverage, min_confidence, client)
+    outcome = job.run(model, extras, progress or (lambda stage, done: None))
+    return like(_typed_as_given(outcome.table(), outcome.network, nodes), nodes)
 
 
-def prepare(
-    method: str, effort: str, coverage: float | None, min_confidence: float | None, extras: "Extras", **params: Any
-) -> NodeClassifier:
-    """The unfitted model, once the settings are known to be sound."""
-    check_share("--coverage", coverage)
-    check_share("--min-confidence", min_confidence)
-    model = make_classifier(method, **params)
+def prepare(method: str, extras: "Extras", **params: Any) -> NodeClassifier:
+    """The unfitted model. A setting that the method lacks is refused, unless it has its default value."""
+    model = make_classifier(method)
     if extras.embeddings and not hasattr(model, "transform"):
         raise InputError(f"--method {method} learns no embeddings. Use auto or rncc.")
     if extras.embeddings and "learn_embeddings" in model.get_params():
-        model.set_params(learn_embeddings=True)
-    if effort != "normal" and "effort" not in model.get_params():
-        raise InputError(f"--effort does not apply to --method {method}. Leave it out.")
-    return model if effort == "normal" else model.set_params(effort=effort)
+        params["learn_embeddings"] = True
+    for name, default in _OPTIONAL_SETTINGS.items():
+        if name not in model.get_params() and params.pop(name) != default:
+            raise InputError(f"--{name} does not apply to --method {method}. Leave it out.")
+    return model.set_params(**params)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of the main job, in this process or on a `cluster`."""
+
+    nodes: Source
+    edges: Source | None
+    reading: dict[str, Any]
+    """The keywords of `read_network`."""
+    coverage: float | None
+    min_confidence: float | None
+    cluster: Any
+
+    def run(
+        self,
+        model: NodeClassifier,
+        extras: "Extras",
+        progress: Progress,
+        on_read: Callable[[Network, list[str]], None] | None = None,
+    ) -> Filled:
+        """`on_read` gets the network and the lines that say how it was read."""
+        check_share("--coverage", self.coverage)
+        check_share("--min-confidence", self.min_confidence)
+        if self.cluster is None:
+            network = self._read(model.validate_by)
+            extras.check_task(network)
+            if on_read:
+                on_read(network, describe(network))
+            outcome = train(model, network, self.coverage, self.min_confidence, progress)
+        else:
+            from vicinal.api.distributed import refuse_on_cluster, train_on_cluster
+
+            refuse_on_cluster(report=extras.report, label_next=extras.label_next, embeddings=extras.embeddings)
+            outcome = train_on_cluster(self, model, progress, on_read)
+        progress("Writing", 0.98)
+        extras.write(outcome)
+        return outcome
+
+    def _read(self, validate_by: str | None) -> Network:
+        """An ignored column may still be validated by, so then it is read and set aside."""
+        key, ignored = name_key(validate_by or ""), as_names(self.reading.get("ignore"))
+        others = [name for name in ignored if name_key(name) != key]
+        options: dict[str, Any] = self.reading | {"ignore": others}
+        network = read_network(self.nodes, self.edges, **options)
+        if len(others) == len(ignored):
+            return network
+        columns = (
+            replace(each, set_aside="ignored") if name_key(each.name) == key else each for each in network.columns
+        )
+        return replace(network, columns=tuple(columns))
 
 
 def read_for(model: NodeModel, nodes: Source, edges: Source | None, **reading: Any) -> Network:
@@ -155,8 +214,10 @@ class Extras:
     label_next: PathLike | None
     embeddings: PathLike | None
 
-    def check(self, out: PathLike | None, nodes: Source, edges: Source | None) -> None:
-        check_outputs([out, *vars(self).values()], input_files(nodes, edges))
+    def check(self, out: PathLike | None, nodes: Source, edges: Source | None, checkpoint: PathLike | None) -> None:
+        check_outputs([out, checkpoint, *vars(self).values()], input_files(nodes, edges))
+        if self.report and Path(self.report).suffix.lower() not in ("", ".html", ".htm"):
+            raise InputError(f"The report is an HTML page, so {self.report} should end in .html. A browser prints it.")
         for table in (None if graph_format(out) else out, self.suspect_labels, self.label_next, self.embeddings):
             check_writable(table)
 

@@ -1,11 +1,17 @@
 """vicinal classify"""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from vicinal.cli.console import progress_bar
-from vicinal.cli.filling import Switch, deliver, introduce, limit_polars, mention
+from vicinal.cli.console import progress_bar, tell
+from vicinal.cli.filling import Switch, deliver, limit_polars, mention
 from vicinal.cli.options import TableOptions
+from vicinal.errors import InputError
+
+if TYPE_CHECKING:
+    from vicinal.network import Network
+
+_LONG_RUN_NODES = 500_000
 
 
 def classify(
@@ -28,6 +34,9 @@ def classify(
     text_model: str | None = None,
     coverage: float | None = None,
     min_confidence: float | None = None,
+    device: str = "cpu",
+    cluster: str | None = None,
+    checkpoint: Path | None = None,
     seed: int = 0,
     threads: int | None = None,
     tables: TableOptions | None = None,
@@ -76,27 +85,46 @@ def classify(
         For a numeric target, the share that low and high hold, by default 0.9.
     min_confidence
         Leave rows blank whose confidence is lower, such as 0.8.
+    device
+        A PyTorch device to train neural networks on, such as cuda.
+    cluster
+        Run on Dask: a scheduler's address, or local, or local:N for N workers.
+    checkpoint
+        A file from which a run that was killed resumes. A large network gets one beside --save or --out.
     seed
         Seeds every random choice.
     threads
         Threads to use. By default, all cores.
     """
     limit_polars(threads)
-    from vicinal.api.classifying import Extras, prepare, write_if_graph
-    from vicinal.api.tasks import train
+    from vicinal.api.classifying import Extras, Job, prepare, write_if_graph
     from vicinal.tables.inputs import graph_format
-    from vicinal.tables.reader import read_network
+    from vicinal.tables.writer import check_writable
 
     extras = Extras(save, report, suspect_labels, label_next, embeddings)
-    extras.check(out, nodes, edges)
+    extras.check(out, nodes, edges, checkpoint)
+    if cluster and graph_format(out):
+        raise InputError("A cluster writes the predictions as a table, not as a graph file. Name another --out.")
     settings = {"balanced": balanced, "validate_by": validate_by, "random_state": seed, "n_jobs": threads}
-    model = prepare(method.lower(), effort, coverage, min_confidence, extras, text_model=text_model, **settings)
-    network = read_network(nodes, edges, target=target, task=task, **(tables or TableOptions()).keywords())
-    extras.check_task(network)
-    introduce(network, None if graph_format(out) else out)
+    model = prepare(
+        method.lower(), extras, effort=effort, device=device, checkpoint=checkpoint, text_model=text_model, **settings
+    )
+
+    def on_read(network: "Network", lines: list[str]) -> None:
+        check_writable(None if graph_format(out) else out, network.n_rows)
+        tell("\n".join(lines))
+        is_long = network.n_nodes + len(network.links) // 10 >= _LONG_RUN_NODES
+        if (
+            is_long
+            and not checkpoint
+            and (beside := save or out)
+            and not beside.is_char_device()
+            and hasattr(model, "checkpoint")
+        ):
+            model.set_params(checkpoint=f"{beside}.checkpoint")
+
+    reading = (tables or TableOptions()).keywords() | {"target": target, "task": task}
     with progress_bar() as progress:
-        outcome = train(model, network, coverage, min_confidence, progress)
-        progress("Writing", 0.98)
-        extras.write(outcome)
+        outcome = Job(nodes, edges, reading, coverage, min_confidence, cluster).run(model, extras, progress, on_read)
     deliver(outcome, write_if_graph(outcome, out), json)
     mention(out, save, report, suspect_labels, label_next, embeddings)

@@ -6,15 +6,16 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from vicinal.arrays import Doubles, Floats, Indices, Progress, Sparse
+from vicinal.arrays import Doubles, Floats, Indices, Progress
 from vicinal.collective.base import LEAST_PROBABILITY, NodeClassifier
 from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.objective import CLASSES, Objective
-from vicinal.collective.stacked import StackedModel, training_graph
+from vicinal.collective.stacked import Learned, StackedModel, training_graph
 from vicinal.encoding import Features
 from vicinal.errors import InputError
 from vicinal.evaluation import review
 from vicinal.evaluation.assessment import assess
+from vicinal.evaluation.folds import Folds
 from vicinal.evaluation.validation import Validation
 from vicinal.network import BLANK, Network
 from vicinal.storage import State
@@ -37,6 +38,10 @@ class CollectiveClassifier(NodeClassifier, StackedModel):
         Choose labels as if all classes were equally common. The probabilities stay as they are.
     validate_by : str, optional
         Hold out whole groups of this column, or its latest dates.
+    device : str, default="cpu"
+        Any other PyTorch device, such as `cuda`, trains the RNCC there. The saved model needs no PyTorch.
+    checkpoint : path, optional
+        A file that is written after each layer and removed at the end. A fit that was killed resumes from it.
     random_state : int or None, default=0
     n_jobs : int or None, default=None
         Threads to use; None means all cores. It never changes the result.
@@ -67,19 +72,20 @@ class CollectiveClassifier(NodeClassifier, StackedModel):
         return self._validation
 
     def _fit(self, network: Network, features: Features, progress: Progress) -> None:
-        with training_graph(network, features, self.n_jobs) as (graph, adjacency):
-            self._fit_on(network, graph, adjacency, progress)
+        with training_graph(network, features, self.n_jobs) as graph:
+            self._fit_on(network, graph, self._plan_folds(network, graph), progress)
 
-    def _fit_on(self, network: Network, graph: Graph, adjacency: Sparse, progress: Progress) -> None:
+    def _fit_on(self, network: Network, graph: Graph, folds: Folds, progress: Progress) -> Learned:
         # Inside, classes go in order of first appearance, so that their names cannot change the result.
         seen, first = np.unique(network.labels[network.known], return_index=True)
         self._outputs = seen[np.argsort(first)]
-        learned = self._learn(network, graph, adjacency, network.labels, progress)
+        learned = self._learn(graph, folds, network.labels, progress)
         probabilities, alone = self._probabilities(learned.logits), self._probabilities(learned.without_links)
         self._validation = Validation(
             network, probabilities, self._decide(probabilities), learned.folds, learned.judged, self._decide(alone)
         )
         self.assessment_ = assess(self._validation)
+        return learned
 
     def _fit_validated(self, network: Network, progress: Progress) -> Validation:
         return self.fit(network, progress=progress)._validation

@@ -8,13 +8,14 @@ import numpy as np
 from vicinal.arrays import Array, Floats, Indices, Progress
 from vicinal.collective.base import NodeClassifier, NodeModel, check_any_known, check_task
 from vicinal.collective.classifier import CollectiveClassifier
-from vicinal.collective.default.stack import Effort
+from vicinal.collective.default.fitting import Effort
 from vicinal.collective.stacked import N_FOLDS, training_graph
 from vicinal.encoding import Features
 from vicinal.errors import InputError
 from vicinal.evaluation.assessment import assess
 from vicinal.evaluation.folds import Folds, stratified_folds
 from vicinal.evaluation.validation import Validation
+from vicinal.files import PathLike
 from vicinal.network import BLANK, Network, Target, Task, match_classes
 from vicinal.storage import State
 
@@ -40,7 +41,7 @@ class MultiLabelClassifier(NodeModel):
 
     Parameters
     ----------
-    effort, learn_embeddings, balanced, validate_by, text_model, random_state, n_jobs
+    effort, learn_embeddings, balanced, device, checkpoint, validate_by, text_model, random_state, n_jobs
         As in `CollectiveClassifier`.
 
     Attributes
@@ -56,6 +57,8 @@ class MultiLabelClassifier(NodeModel):
     effort: Effort = "normal"
     learn_embeddings: bool = False
     balanced: bool = False
+    device: str = "cpu"
+    checkpoint: PathLike | None = None
 
     def fit(self, network: Network, *, progress: Progress | None = None) -> Self:
         """Learn each label from the nodes where it is known."""
@@ -72,7 +75,7 @@ class MultiLabelClassifier(NodeModel):
         self._begin_fit(network)
         self.estimators_: dict[str, CollectiveClassifier | ConstantClassifier] = {}
         features = self._features(network)
-        with training_graph(network, features, self.n_jobs) as (graph, adjacency):
+        with training_graph(network, features, self.n_jobs) as graph:
             for position, single in enumerate(singles):
 
                 def report(stage: str, done: float, position: int = position) -> None:
@@ -82,7 +85,7 @@ class MultiLabelClassifier(NodeModel):
                 self.estimators_[single.target_name] = member = self._member(is_constant=single not in varied)
                 member._begin_fit(single, self.encoder_)
                 if isinstance(member, CollectiveClassifier):
-                    member._fit_on(single, graph, adjacency, report)
+                    member._fit_on(single, graph, member._plan_folds(single, graph), report)
                 else:
                     member._fit(single, features, report)
         return self

@@ -50,8 +50,10 @@ class CollectiveRegressor(StackedModel):
             )
         self._begin_fit(network)
         self._scale = scale = Scale.fit(given[known])
-        with training_graph(network, self._features(network), self.n_jobs) as (graph, adjacency):
-            learned = self._learn(network, graph, adjacency, given, progress or (lambda stage, done: None))
+        with training_graph(network, self._features(network), self.n_jobs) as graph:
+            learned = self._learn(
+                graph, self._plan_folds(network, graph), given, progress or (lambda stage, done: None)
+            )
         scores, alone, judged = learned.logits[:, 0].astype(float), learned.without_links[:, 0], learned.judged
         self._scale = scale.smeared(given[judged], scores[judged])
         self._validation = NumberValidation(

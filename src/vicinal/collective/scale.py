@@ -68,7 +68,7 @@ class Scale:
         """The inverse of `scores`."""
         bent = self.mean + self.deviation * np.asarray(scores, float)
         if not self.is_bent:
-            return self.centre + self.unit * bent
+            return np.asarray(self.centre + self.unit * bent)
         bent = bent.clip(-400, 400)
         return np.asarray(self.centre + self.unit * (smear[0] * np.sinh(bent) + smear[1] * np.cosh(bent)))
 
@@ -90,7 +90,7 @@ class Scale:
         expected = self.expected(scores)
         if np.isinf(reach):
             return np.tile([-np.inf, np.inf], (len(scores), 1))
-        low = self.numbers(scores - reach).clip(0 if self.limits[0] >= 0 else None)
+        low = self.numbers(scores - reach).clip(0 if self.limits[0] >= 0 else -np.inf)
         return np.column_stack([np.minimum(low, expected), np.maximum(self.numbers(scores + reach), expected)])
 
     @property

@@ -3,22 +3,29 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any, ClassVar, get_args
 
 import numpy as np
 
-from vicinal.arrays import Array, Floats, Indices, Mask, Progress, Sparse
+from vicinal.arrays import Array, Floats, Indices, Mask, Progress
 from vicinal.collective.base import NodeModel
+from vicinal.collective.default.checkpoint import Checkpoint
+from vicinal.collective.default.fitting import Effort, Fitting
 from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.memory import check_memory, mapped
 from vicinal.collective.default.objective import Objective
 from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.relations import LinkReading
-from vicinal.collective.default.stack import Effort, Stack
+from vicinal.collective.default.stack import Stack
+from vicinal.collective.default.unrolled import Unrolled
 from vicinal.compiled import Workers
 from vicinal.encoding import Features
 from vicinal.errors import InputError
 from vicinal.evaluation.folds import Folds, plan_folds, stratified_folds
+from vicinal.files import PathLike
 from vicinal.network import BLANK, Network
 from vicinal.storage import State
 
@@ -34,6 +41,8 @@ class Learned:
     folds: Folds
     judged: Mask
     """The given targets that stand in for the blank ones."""
+    reached: Mask
+    """The nodes that have a given target within reach."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -42,6 +51,8 @@ class StackedModel(NodeModel):
 
     effort: Effort = "normal"
     learn_embeddings: bool = False
+    device: str = "cpu"
+    checkpoint: PathLike | None = None
 
     def transform(self, network: Network) -> Floats:
         """Return the (n_nodes, 32) representation that the RNCC has learned of each node, without its own label."""
@@ -61,24 +72,40 @@ class StackedModel(NodeModel):
     def _strata(self, labels: Any) -> Indices:
         """What folds are balanced by, and -1 where the target is unknown."""
 
-    def _learn(self, network: Network, graph: Graph, adjacency: Sparse, labels: Array, progress: Progress) -> Learned:
+    def _features(self, network: Network) -> Features:
+        features = super()._features(network)
+        return replace(features, dense=mapped(features.dense))
+
+    def _plan_folds(self, network: Network, graph: Graph) -> Folds:
+        return plan_folds(
+            network, n_folds=N_FOLDS, seed=self._seed, validate_by=self.validate_by, adjacency=graph.adjacency
+        )
+
+    def _learn(self, graph: Graph, folds: Folds, labels: Array, progress: Progress) -> Learned:
         if self.effort not in get_args(Effort):
             raise InputError(f"There is no effort {self.effort!r}. Choose from {', '.join(get_args(Effort))}.")
-        folds = plan_folds(network, n_folds=N_FOLDS, seed=self._seed, validate_by=self.validate_by, adjacency=adjacency)
-        targets, known = self._targets(labels), network.known
-        problem = Problem(graph, targets, folds.fold, self._objective, self._seed, folds.scheme == "scattered")
-        self._stack, held_out = Stack.fit(problem, self.effort, progress)
+        targets, scattered = self._targets(labels), folds.scheme == "scattered"
+        problem = Problem(
+            graph, targets, folds.fold, self._objective, self._seed, scattered, _training_passes(self.device)
+        )
+        fitting = Fitting(problem, self.effort)
+        checkpoint = Checkpoint(self.checkpoint, problem, f"{self.effort} {self.device}") if self.checkpoint else None
+        fitting.run(progress, checkpoint)
         if self.learn_embeddings:
             progress("Learning embeddings", 0.85)
-            self._stack = self._stack.with_embedder(problem)
-        progress("Filling in the blanks", 0.95)
-        logits = np.where(known[:, None], held_out.logits, self._stack.logits(graph, targets, known))
-        return Learned(logits, held_out.without_links, folds, folds.judged & held_out.typical)
+            fitting.add_embedder()
+        progress("Filling in the blanks", 0.9)
+        self._stack, held_out, judged = fitting.stack, fitting.held_out, folds.judged & fitting.typical
+        logits, reached = self._stack.logits_and_reach(graph, targets, problem.known)
+        logits[problem.known] = held_out.best[problem.known]
+        if checkpoint:
+            checkpoint.remove()
+        return Learned(logits, held_out.columns, folds, judged, reached)
 
     @contextmanager
     def _graph(self, network: Network, features: Features) -> Iterator[Graph]:
         with Workers(self.n_jobs) as workers:
-            yield Graph(network, features, self._stack.reading, workers)
+            yield Graph.of(network, features, self._stack.reading, workers)
 
     def _logits(self, network: Network, features: Features, labels: Array, n_folds: int = N_FOLDS) -> Floats:
         """With no folds, only the rows of blank nodes are right."""
@@ -112,8 +139,20 @@ class StackedModel(NodeModel):
 
 
 @contextmanager
-def training_graph(network: Network, features: Features, n_jobs: int | None) -> Iterator[tuple[Graph, Sparse]]:
-    """The graph, which holds no labels and so serves any number of fits, and the plain adjacency."""
+def training_graph(network: Network, features: Features, n_jobs: int | None) -> Iterator[Graph]:
+    """The graph holds no labels, and so serves any number of fits."""
+    check_memory(network)
     adjacency = network.adjacency()
     with Workers(n_jobs) as workers:
-        yield Graph(network, features, LinkReading.fit(network, adjacency), workers, adjacency), adjacency
+        graph = Graph.of(network, features, LinkReading.fit(network, adjacency), workers, adjacency)
+        del adjacency
+        yield graph
+
+
+def _training_passes(device: str) -> Callable[..., Any]:
+    """The kernels or, for any other device than `cpu`, PyTorch, which is a layer above and so is found by name."""
+    if device == "cpu":
+        return Unrolled
+    return partial(
+        resolve_name("vicinal.nn.rncc_training:DeviceUnrolled"), resolve_name("vicinal.nn.training:find_device")(device)
+    )

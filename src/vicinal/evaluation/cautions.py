@@ -14,6 +14,10 @@ _MOST_NAMED = 5
 
 
 def cautions(validation: Validation, encoder: ColumnEncoder, features: Features) -> list[str]:
+    return class_cautions(validation) + blank_row_cautions(validation.network, validation.folds, encoder, features)
+
+
+def class_cautions(validation: Validation) -> list[str]:
     network, found = validation.network, []
     counts = np.bincount(network.labels[network.known], minlength=len(network.classes))
     if (single := counts == 1).any():
@@ -28,7 +32,7 @@ def cautions(validation: Validation, encoder: ColumnEncoder, features: Features)
             f"Never predicted: {_named(network.classes, never)}. To find rare classes, use --balanced or label more "
             "rows of them."
         )
-    return found + blank_row_cautions(network, validation.folds, encoder, features)
+    return found
 
 
 def blank_row_cautions(network: Network, folds: Folds, encoder: ColumnEncoder, features: Features) -> list[str]:

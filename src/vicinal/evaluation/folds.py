@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from vicinal.arrays import Array, Indices, Mask, Sparse
 from vicinal.errors import InputError
@@ -16,6 +17,7 @@ Scheme = Literal["scattered", "regions", "components", "groups", "latest"]
 # Blank rows with under this share of the labelled neighbours that labelled rows have are not scattered among them.
 _SCATTERED = 0.7
 _LATEST_SHARE = 0.2
+_MOST_HIDDEN_SHARE = 0.85
 _TIME_NAME = re.compile(r"(?<![a-z])(year|quarter|month|week|day|date|time|timestamp|period)(?![a-z])", re.IGNORECASE)
 
 
@@ -57,19 +59,15 @@ def plan_folds(
     scattered, connected regions or whole components: whichever leaves held-out nodes about as many labelled
     neighbours as the blank nodes have. `adjacency` saves building the network's again.
     """
-    rng = np.random.default_rng([seed, 0xF01D])
+    rng = fold_generator(seed)
     if validate_by is not None:
-        return _by_column(network, validate_by, n_folds, rng)
-    scattered = Folds(stratified_folds(network.labels, n_folds, rng), "scattered")
+        return _checked(_by_column(network, validate_by, n_folds, rng), validate_by)
+    scattered = scattered_folds(network, n_folds, rng)
     adjacency = network.adjacency() if adjacency is None else adjacency
     known, linked = network.known, np.diff(adjacency.indptr) > 0
-    if not (linked & network.blank).any() or not (linked & known).any():
+    if not lie_apart(exposure := _labelled_share(adjacency, known), linked, network):
         return scattered
-    exposure = _labelled_share(adjacency, known)
-    wanted, usual = exposure[linked & network.blank], exposure[linked & known]
-    noise = np.sqrt(usual.var() / len(usual) + usual.var() / len(wanted))
-    if wanted.mean() >= _SCATTERED * usual.mean() or usual.mean() - wanted.mean() < 3 * noise:
-        return scattered
+    wanted = exposure[linked & network.blank]
 
     def mismatch(folds: Folds) -> float:
         shares = [
@@ -78,6 +76,23 @@ def plan_folds(
         return abs(float(np.concatenate(shares).mean() - wanted.mean()))
 
     return min([scattered, *_connected_folds(adjacency, known, n_folds, rng)], key=mismatch)
+
+
+def fold_generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, 0xF01D])
+
+
+def scattered_folds(network: Network, n_folds: int, rng: np.random.Generator) -> Folds:
+    return Folds(stratified_folds(network.labels, n_folds, rng), "scattered")
+
+
+def lie_apart(exposure: Array, linked: Mask, network: Network) -> bool:
+    """Whether blank nodes surely have far less `exposure`, the labelled share of their links, than labelled ones."""
+    wanted, usual = exposure[linked & network.blank], exposure[linked & network.known]
+    if not len(wanted) or not len(usual):
+        return False
+    noise = np.sqrt(usual.var() / len(usual) + usual.var() / len(wanted))
+    return bool(wanted.mean() < _SCATTERED * usual.mean() and usual.mean() - wanted.mean() >= 3 * noise)
 
 
 def _labelled_share(adjacency: Sparse, visible: Mask) -> Array:
@@ -120,13 +135,28 @@ def _whole_groups(group: Array, known: Mask, n_folds: int, rng: np.random.Genera
     return fold
 
 
+def _name_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name.casefold())
+
+
+def _checked(folds: Folds, name: str) -> Folds:
+    shares = np.bincount(folds.fold[folds.fold >= 0]) / np.sum(folds.fold >= 0)
+    if shares.max() > _MOST_HIDDEN_SHARE:
+        raise InputError(
+            f"Cannot validate by {name!r}: {shares.max():.0%} of the labelled rows have one value, which leaves too "
+            "few to learn from or to judge by. Choose another column."
+        )
+    return folds
+
+
 def _by_column(network: Network, name: str, n_folds: int, rng: np.random.Generator) -> Folds:
-    matches = [column for column in network.columns if column.name.casefold() == name.casefold()]
+    matches = [column for column in network.columns if _name_key(column.name) == _name_key(name)]
     if not matches:
         names = ", ".join(repr(column.name) for column in network.columns[:20]) or "none"
         raise InputError(f"There is no column {name!r} to validate by. The input columns are: {names}.")
     column, known = matches[0], network.known
-    rank = column.values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    values = column.values.str.to_lowercase() if column.values.dtype == pl.String else column.values
+    rank = values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     if len(np.unique(rank[known])) < 2:
         raise InputError(
             f"Cannot validate by {column.name!r}: all the labelled rows have the same value. Choose another column."

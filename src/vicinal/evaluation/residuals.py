@@ -1,6 +1,6 @@
 """How far to trust predicted numbers: their held-out errors, and conformal intervals."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from html import escape
 from typing import Self
 
@@ -83,7 +83,7 @@ class NumberAssessment:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"estimate": ErrorEstimate(**state["estimate"])})
+        return replace(cls(**state), estimate=ErrorEstimate(**state["estimate"]))
 
 
 def assess_numbers(validation: NumberValidation) -> NumberAssessment:

@@ -1,5 +1,6 @@
 """The default method's RNCC as a PyTorch module."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -65,6 +66,7 @@ class UnrolledRNCC(nn.Module):
         edge_type: Tensor | None = None,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
+        dropout: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
         """(n_nodes, n_outputs) logits.
 
@@ -79,6 +81,8 @@ class UnrolledRNCC(nn.Module):
             The rows of `y` that the network may see. By default, those that are not all zero.
         edge_type, edge_weight : (n_edges,), optional
         edge_attr : (n_edges, n_edge_features), optional
+        dropout : callable, optional
+            Applied to what each round adds to the state, such as a `torch.nn.Dropout`.
         """
         state = projected = x @ self.project
         n_nodes, (source, target) = len(state), edge_index
@@ -98,7 +102,8 @@ class UnrolledRNCC(nn.Module):
             received = sent.new_zeros(n_nodes * self.n_relations, WIDTH)
             received.index_add_(0, slot, sent.index_select(0, source) * share)
             joined = torch.cat([normal, received.view(n_nodes, self.n_relations * WIDTH)], dim=1)
-            state = state + functional.glu(torch.addmm(own, joined, self.update))
+            change = functional.glu(torch.addmm(own, joined, self.update))
+            state = state + (dropout(change) if dropout else change)
         return functional.layer_norm(state, (WIDTH,), eps=NORM_EPSILON) @ self.output
 
     @classmethod
@@ -108,20 +113,14 @@ class UnrolledRNCC(nn.Module):
 
     def copy_to(self, model: CollectiveClassifier, index: int = 0) -> None:
         """Overwrite that network of `model` with these weights."""
-        weights, _ = _network_of(model, index)
-        ours = {name: value.detach().cpu().numpy() for name, value in self.named_parameters()}
-        ours["dense"], ours["sparse"] = np.split(ours.pop("project"), [len(weights.dense)])
-        if any(getattr(weights, name).shape != value.shape for name, value in ours.items()):
-            raise InputError("This module has other sizes than the model's network. Make it with from_classifier.")
-        for name, value in ours.items():
-            getattr(weights, name)[:] = value
+        self._write(dict(self.named_parameters()), _network_of(model, index)[0])
 
     @staticmethod
     def inputs(model: CollectiveClassifier, network: Network) -> dict[str, Tensor]:
         """The arguments of `forward` that give the same output as the networks inside `model`."""
         model._check_fitted()
-        batch = Batch.of(Graph(network, model._features(network), model._stack.reading, Workers(1)))
-        return _tensors(batch) | {"y": torch.from_numpy(model._targets(model._labels(network)))}
+        batch = Batch.of(Graph.of(network, model._features(network), model._stack.reading, Workers(1)))
+        return batch_tensors(batch) | {"y": torch.from_numpy(model._targets(model._labels(network)))}
 
     @classmethod
     def _from_weights(cls, weights: Weights, rounds: int) -> Self:
@@ -129,11 +128,23 @@ class UnrolledRNCC(nn.Module):
         module = cls(
             n_dense + n_sparse, n_outputs, n_relations=n_relations, n_edge_features=n_attributes, n_rounds=rounds
         )
+        module._load(weights)
+        return module
+
+    def _load(self, weights: Weights) -> None:
         arrays = {name: getattr(weights, name) for name in _SHARED} | {
             "project": np.vstack([weights.dense, weights.sparse])
         }
-        module.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-        return module
+        self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+
+    @staticmethod
+    def _write(tensors: Mapping[str, Tensor], weights: Weights) -> None:
+        arrays = {name: value.detach().cpu().numpy() for name, value in tensors.items()}
+        arrays["dense"], arrays["sparse"] = np.split(arrays.pop("project"), [len(weights.dense)])
+        if any(getattr(weights, name).shape != value.shape for name, value in arrays.items()):
+            raise InputError("This module has other sizes than the model's network. Make it with from_classifier.")
+        for name, value in arrays.items():
+            getattr(weights, name)[:] = value
 
 
 def _network_of(model: CollectiveClassifier, index: int) -> tuple[Weights, int]:
@@ -150,7 +161,7 @@ def _network_of(model: CollectiveClassifier, index: int) -> tuple[Weights, int]:
     return networks[index]
 
 
-def _tensors(batch: Batch) -> dict[str, Tensor]:
+def batch_tensors(batch: Batch) -> dict[str, Tensor]:
     entries = [mean.matrix.tocoo() for mean in batch.means]
     arrays: dict[str, Any] = {
         "x": batch.dense,

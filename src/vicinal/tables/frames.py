@@ -1,8 +1,9 @@
 """Data frames, Parquet files and workbooks as batches of cells."""
 
 import json
+import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, cast
 from urllib.parse import unquote
@@ -71,7 +72,14 @@ def series_of(objects: Sequence[Any]) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
-def parquet_grids(path: Path, lists: Collection[str] = ()) -> Iterator[Grid]:
+def is_parquet(path: Path) -> bool:
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        return path.is_dir()
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def parquet_scan(path: Path) -> pl.LazyFrame:
     """The rows of a Parquet file, or of every part under a folder, in the order of their names."""
     parts = [path]
     if path.is_dir():
@@ -79,21 +87,31 @@ def parquet_grids(path: Path, lists: Collection[str] = ()) -> Iterator[Grid]:
         parts = sorted(part for part in visible if part.is_file() and part.suffix.lower() in (".parquet", ".pq"))
         if not parts:
             raise InputError(f"{path} is a folder without Parquet files. Name the table's file.")
+    # Folders named `year=2024` below the one given are columns; those above it are not.
+    scans = [
+        pl.scan_parquet(part.absolute(), glob=False, hive_partitioning=False).with_columns(
+            _partition_columns(part.relative_to(path))
+        )
+        for part in parts
+    ]
+    return pl.concat(scans, how="diagonal_relaxed").drop("__index_level_0__", strict=False)
+
+
+@contextmanager
+def reading_parquet(path: Path) -> Iterator[None]:
     try:
-        # Folders named `year=2024` below the one given are columns; those above it are not.
-        scans = [
-            pl.scan_parquet(part.absolute(), glob=False, hive_partitioning=False).with_columns(
-                _partition_columns(part.relative_to(path))
-            )
-            for part in parts
-        ]
-        scan = pl.concat(scans, how="diagonal_relaxed").drop("__index_level_0__", strict=False)
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"Cannot read {path} as Parquet: {str(error).splitlines()[0]}. Export it again.") from None
+
+
+def parquet_grids(path: Path, lists: Collection[str] = ()) -> Iterator[Grid]:
+    with reading_parquet(path):
+        scan = parquet_scan(path)
         n_rows = scan.select(pl.len()).collect().item()
         for start in range(0, max(n_rows, 1), _BATCH_ROWS):
             batch = scan.slice(start, _BATCH_ROWS).collect()
             yield _as_grid(batch, batch.columns, start + 1, lists)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"Cannot read {path} as Parquet: {str(error).splitlines()[0]}. Export it again.") from None
 
 
 def _partition_columns(part: Path) -> list[pl.Expr]:

@@ -30,6 +30,9 @@ _READERS = {
     "database": "vicinal.tables.database:database_parts",
 }
 
+# The text that numbers were read from takes twice their memory, so a larger table does not keep it.
+_MAX_ROWS_WITH_TEXT = 200_000
+
 
 def read_network(
     nodes: Source,
@@ -190,6 +193,9 @@ def _network(parts: Parts, request: Request, task: Task | None) -> Network:
             f"{table.name}: {listed(telling)} {'gives' if len(telling) == 1 else 'give'} the label away. If a column "
             f"is derived from {network.target_name!r}, or unknown where that is blank, leave it out with --ignore."
         )
+    if network.n_nodes > _MAX_ROWS_WITH_TEXT:
+        lean = (replace(column, cells=None) if column.kind == "number" else column for column in network.columns)
+        network = replace(network, columns=tuple(lean))
     return replace(network, notes=tuple(table.remarks.notes), warnings=tuple(table.remarks.warnings))
 
 

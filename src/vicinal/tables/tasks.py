@@ -99,7 +99,8 @@ def _classes(table: Table, name: str, task: Task | None) -> Target:
     labels, classes = read_labels(table, name)
     if task is None:
         _check_are_classes(table, name, classes, int(np.sum(labels != BLANK)))
-    kind, values = table.stored.get(name), None
+    kind = table.stored.get(name)
+    values: tuple[float, ...] | None = None
     if kind == "boolean":
         values = tuple(each == "true" for each in classes)
     elif kind == "number":

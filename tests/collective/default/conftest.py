@@ -15,7 +15,7 @@ def make_problem():
     def make(network, fold=None):
         encoder = ColumnEncoder.fit(network.columns, network.matrix)
         features = encoder.transform(network.columns, network.matrix, n_rows=network.n_nodes)
-        graph = Graph(network, features, LinkReading.fit(network, network.adjacency()), Workers(1))
+        graph = Graph.of(network, features, LinkReading.fit(network, network.adjacency()), Workers(1))
         targets = (network.labels[:, None] == np.arange(len(network.classes))).astype(np.float32)
         return Problem(graph, targets, plan_folds(network).fold if fold is None else fold, CLASSES, 0)
 

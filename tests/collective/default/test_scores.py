@@ -33,7 +33,9 @@ def test_the_label_profile_of_a_node_ignores_its_own_label(planted, make_problem
     problem = make_problem(planted()[0])
     node = np.flatnonzero(problem.known & (problem.graph.degree > 3))[0]
     surprise, without = problem.targets - np.float32(1 / 3), problem.known & (np.arange(600) != node)
-    shown, hidden = (label_profile(problem.graph, surprise, visible) for visible in (problem.known, without))
+    shown, hidden = (
+        np.hstack([*label_profile(problem.graph, surprise, visible)]) for visible in (problem.known, without)
+    )
     np.testing.assert_allclose(shown[node], hidden[node], atol=1e-3)
     assert np.abs(shown - hidden).max() > 0.1
 

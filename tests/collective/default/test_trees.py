@@ -10,7 +10,7 @@ def test_bins_count_the_edges_below_each_value():
     rng = np.random.default_rng(0)
     values = np.column_stack([rng.normal(size=700), rng.integers(0, 3, 700), np.arange(700) > 3]).astype(np.float32)
     edges = trees.bin_edges(values)
-    bins = trees.binned(values, edges)
+    bins = trees.binned(edges, values).T
     assert np.array_equal(bins, (values.T[:, :, None] > edges[:, None, :]).sum(axis=2))
     assert [len(np.unique(row)) for row in bins] == [trees.N_BINS, 3, 2]
 
@@ -40,7 +40,9 @@ def test_a_forest_sums_the_leaves_that_rows_fall_in():
     forest = trees.Forest(*splits, rng.standard_normal((7, 64, 3), np.float32))
     leaf = ((bins[forest.feature] > forest.cut[..., None]) << np.arange(6)[:, None]).sum(axis=1)
     np.testing.assert_allclose(
-        forest.logits(bins, Workers(1)), forest.leaves[np.arange(7)[:, None], leaf].sum(0), atol=1e-5
+        forest.logits(Workers(1), bins.T[:, :2], bins.T[:, 2:]),
+        forest.leaves[np.arange(7)[:, None], leaf].sum(0),
+        atol=1e-5,
     )
 
 

@@ -1,7 +1,8 @@
 import networkx as nx
 import numpy as np
 
-from vicinal.collective.default.triangles import MAX_PAIRS, clustering
+from vicinal.collective.default.triangles import MAX_PAIRS, closed_share
+from vicinal.compiled import Workers
 
 
 def test_clustering_equals_networkx_or_comes_close_for_hubs():
@@ -9,7 +10,8 @@ def test_clustering_equals_networkx_or_comes_close_for_hubs():
     graph.add_edges_from([(600, 0)])
     graph.add_node(601)
     adjacency = nx.to_scipy_sparse_array(graph, dtype=np.float32).sorted_indices()
-    error = np.abs(clustering(adjacency) - list(nx.clustering(graph).values()))
+    found = sum(closed_share(adjacency, adjacency[start : start + 400], start, Workers(1)) for start in (0, 400))
+    error = np.abs(found - list(nx.clustering(graph).values()))
     degree = np.diff(adjacency.indptr)
     exact = degree * (degree - 1) / 2 <= MAX_PAIRS
     assert error[exact].max() < 1e-6

@@ -7,7 +7,8 @@ import scipy.sparse as sp
 from scipy.special import expit
 
 from vicinal.collective.default.batches import Batch, Batches
-from vicinal.collective.default.unrolled import BLOCK, Dropout, Unrolled, infer, label_input
+from vicinal.collective.default.inference import infer
+from vicinal.collective.default.unrolled import BLOCK, Dropout, Unrolled, label_input
 from vicinal.collective.default.weights import Weights
 from vicinal.compiled import Workers
 from vicinal.network import Column
@@ -17,7 +18,7 @@ PARTS = ("message", "own", "update", "label", "bias", "link", "output", "dense",
 
 
 @pytest.fixture(scope="module", params=["undirected", "directed", "attributes"])
-def case(request, planted, make_problem):
+def whole(request, planted, make_problem):
     """More than one block of nodes, with a hub, isolated nodes, self-loops and sparse features."""
     rng = np.random.default_rng(1)
     network, _ = planted(BLOCK + 90, degree=1)
@@ -34,7 +35,12 @@ def case(request, planted, make_problem):
     batch = Batch.of(problem.graph)
     weights = Weights.initial(batch, 3, rng)
     weights.flat += 0.1 * rng.standard_normal(len(weights.flat))
-    return weights, batch, label_input(problem.targets, problem.known)
+    return problem, weights, batch, label_input(problem.targets, problem.known)
+
+
+@pytest.fixture
+def case(whole):
+    return whole[1:]
 
 
 def plain_forward(parts, batch, labels):
@@ -70,12 +76,14 @@ def gradient_of(weights, batch, labels, dropout, d_logits, workers):
     return gradient
 
 
-def test_training_and_inference_equal_the_plain_equations(case):
-    weights, batch, labels = case
+def test_training_and_inference_equal_the_plain_equations(whole):
+    problem, weights, batch, labels = whole
     expected = plain_forward(in_float64(weights), batch, labels)
     trained = Unrolled(weights, len(batch), ROUNDS, Workers(1)).forward(weights, batch, labels)
     np.testing.assert_allclose(trained, expected, atol=1e-3)
-    np.testing.assert_allclose(infer(weights, batch, labels, ROUNDS, Workers(1)), expected, atol=1e-3)
+    np.testing.assert_allclose(
+        infer(weights, problem.graph, problem.targets, problem.known, ROUNDS), expected, atol=1e-3
+    )
 
 
 def test_gradients_match_finite_differences_of_the_plain_equations(case):

@@ -10,11 +10,13 @@ import numpy as np
 
 from vicinal.arrays import Array, Floats, Sparse
 from vicinal.collective.default.graph import Graph
-from vicinal.collective.default.products import CSR, csr_arrays, inverse, rescaled
+from vicinal.collective.default.products import CSR, csr_arrays, inverse, rescaled, row_sums
 from vicinal.collective.default.relations import Relation
 from vicinal.partition import partition
 
-_MIN_NODES, _MAX_NODES = 900, 20_000
+_MIN_NODES, _MAX_PER_PASS = 900, 40
+# Training reads no more nodes than this, which are plenty for a network of some ten thousand weights.
+_MAX_REGION, _FIRST_SEEDS = 200_000, 32
 # Different ways to cut the network, so that no link is always dropped.
 _CUTS = 8
 # Batches of a network with up to this many numbers are built once, and those of larger ones at each use.
@@ -33,23 +35,20 @@ class Batch:
     """The share of each node's links that stay inside the batch."""
 
     @classmethod
-    def of(cls, graph: Graph, nodes: "Array | None" = None) -> Self:
-        dense, sparse, structure, relations = (
-            graph.features.dense,
-            graph.features.sparse,
-            graph.structure,
-            graph.relations,
-        )
+    def of(cls, graph: Graph, nodes: "Array | None" = None, whole_degree: Floats | None = None) -> Self:
+        """`graph` is held in this process. If it is a region, `whole_degree` counts the links that leave it too."""
+        features, structure, relations = graph.features, graph.structure, graph.links.relations
         if nodes is None:
             nodes = np.arange(graph.n_nodes)
         else:
-            dense, sparse, structure = dense[nodes], sparse[nodes], structure[nodes]
-            relations = [relation.within(nodes) for relation in relations]
-        inside = np.sum([relation.matrix.sum(axis=1) for relation in relations], axis=0)
-        whole = graph.relation_degree[nodes]
+            features, structure = features.rows(nodes), structure[nodes]
+            relations = [relation.rows(nodes).columns(nodes) for relation in relations]
+        inside = np.sum([row_sums(relation.matrix) for relation in relations], axis=0)
+        whole = (graph.relation_degree if whole_degree is None else whole_degree)[nodes]
         means = [replace(relation, matrix=rescaled(relation.matrix, inverse(inside))) for relation in relations]
-        dense = np.hstack([dense, structure, np.ones((len(nodes), 1), np.float32)])
-        return cls(nodes, dense, sparse, means, np.where(whole > 0, inside * inverse(whole), 1).astype(np.float32))
+        dense = np.hstack([features.dense, structure, np.ones((len(nodes), 1), np.float32)])
+        intact = np.where(whole > 0, inside * inverse(whole), 1).astype(np.float32)
+        return cls(nodes, dense, features.sparse, means, intact)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -67,14 +66,20 @@ class Batch:
 
 
 class Batches:
-    """An endless supply of batches, each a well-connected part of the network with its cut links dropped."""
+    """An endless supply of batches, each a well-connected part of the network with its cut links dropped.
+
+    They come from one `region`, which for a small network is all of it. A batch's `nodes` are positions in the region,
+    and the region's own are `nodes` here.
+    """
 
     def __init__(self, graph: Graph, seed: int) -> None:
-        self._graph, self._seed = graph, seed
-        self._size = int(np.clip(graph.n_nodes // 40, _MIN_NODES, _MAX_NODES))
-        self.per_pass = max(graph.n_nodes // self._size, 1)
-        self.whole = Batch.of(graph)
-        self.capacity = len(self.whole) if self.per_pass == 1 else 3 * self._size
+        self.nodes, self._seed = _grown_region(graph, np.random.default_rng(seed)), seed
+        self.is_whole = len(self.nodes) == graph.n_nodes
+        self.region, self._whole_degree = graph.region(self.nodes), graph.relation_degree[self.nodes]
+        size = max(len(self.nodes) // _MAX_PER_PASS, _MIN_NODES)
+        self.per_pass = max(len(self.nodes) // size, 1)
+        self.whole = Batch.of(self.region, None, self._whole_degree)
+        self.capacity = len(self.whole) if self.per_pass == 1 else 3 * size
         self._cuts: dict[int, list[Array]] = {}
         self._kept: dict[tuple[int, int], Batch] = {}
 
@@ -87,14 +92,29 @@ class Batches:
 
     def _parts(self, cut: int) -> list[Array]:
         if cut not in self._cuts:
-            graph, rng = self._graph, np.random.default_rng([self._seed, cut])
-            part = partition(graph.adjacency, np.ones(graph.n_nodes, np.int32), -(-graph.n_nodes // self.per_pass), rng)
+            n_nodes, rng = len(self.nodes), np.random.default_rng([self._seed, cut])
+            part = partition(self.region.adjacency, np.ones(n_nodes, np.int32), -(-n_nodes // self.per_pass), rng)
             ends = np.bincount(part).cumsum()[:-1]
             self._cuts[cut] = [nodes for nodes in np.split(np.argsort(part, kind="stable"), ends) if len(nodes)]
         return self._cuts[cut]
 
     def _batch(self, cut: int, index: int) -> Batch:
-        batch = self._kept.get((cut, index)) or Batch.of(self._graph, self._parts(cut)[index])
-        if self._graph.adjacency.nnz + self._graph.features.sparse.nnz + self.whole.dense.size <= _MAX_KEPT_ENTRIES:
+        batch = self._kept.get((cut, index)) or Batch.of(self.region, self._parts(cut)[index], self._whole_degree)
+        if self.region.adjacency.nnz + self.whole.sparse.nnz + self.whole.dense.size <= _MAX_KEPT_ENTRIES:
             self._kept[cut, index] = batch
         return batch
+
+
+def _grown_region(graph: Graph, rng: np.random.Generator) -> Array:
+    """Up to `_MAX_REGION` nodes, in order, found breadth first from a few at random and more where those run out."""
+    if graph.n_nodes <= _MAX_REGION:
+        return np.arange(graph.n_nodes)
+    inside, frontier, n_seeds, room = np.zeros(graph.n_nodes, bool), np.empty(0, np.intp), _FIRST_SEEDS, _MAX_REGION
+    while room:
+        if not len(frontier):
+            frontier, n_seeds = rng.integers(0, graph.n_nodes, n_seeds), min(2 * n_seeds, _MAX_REGION)
+        added = frontier[~inside[frontier]]
+        added = added[np.sort(np.unique(added, return_index=True)[1])][:room]
+        inside[added], room = True, room - len(added)
+        frontier = graph.adjacency[added].indices if room and len(added) else added[:0]
+    return np.flatnonzero(inside)

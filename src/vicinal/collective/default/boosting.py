@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
 
-from vicinal.arrays import Array, Floats, Mask
+from vicinal.arrays import Array, Floats, Mask, NodeArray
 from vicinal.collective.default import trees
 from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.layer import Correction, mixed_loss
 from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.profiles import commonest_outputs, label_profile, static_profile, telling_columns
-from vicinal.collective.default.trees import LANES, N_BINS, Bins, Forest, Rows
+from vicinal.collective.default.trees import LANES, N_BINS, Forest, Rows
 from vicinal.storage import State
 
 _DEPTH = 6
@@ -32,14 +33,11 @@ class Member:
     """One fold's forest, and how its features are made."""
 
     columns: Array
-    static_edges: Floats
+    static_edges: list[Floats]
     outputs: Array
     rate: Floats
-    label_edges: Floats
+    label_edges: list[Floats]
     forest: Forest
-
-    def label_bins(self, graph: Graph, targets: Floats, visible: Mask) -> Bins:
-        return trees.binned(label_profile(graph, targets[:, self.outputs] - self.rate, visible), self.label_edges)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +70,13 @@ class Boosting:
         return cls([grower.member(_TREES_PER_CHECK * int(totals.argmin())) for grower in growers]), correction
 
     def correction(self, graph: Graph, targets: Floats, visible: Mask) -> Floats:
-        total, bins, previous = np.zeros_like(targets), np.empty((0, 0), np.uint8), None
+        total, static, previous = np.zeros_like(targets), [], None
         for member in self.members:
-            n_static = len(member.static_edges)
             if previous is None or not np.array_equal(member.columns, previous.columns):
-                bins = np.empty((n_static + len(member.label_edges), graph.n_nodes), np.uint8)
-                _fill(bins, static_profile(graph, member.columns, links=True), member.static_edges)
-            bins[n_static:], previous = member.label_bins(graph, targets, visible), member
-            total += member.forest.logits(bins, graph.workers)
+                static = _binned(graph, static_profile(graph, member.columns, links=True), member.static_edges)
+            near = label_profile(graph, targets[:, member.outputs] - member.rate, visible)
+            predict, previous = partial(member.forest.logits, graph.task_workers), member
+            total += graph.fetch(graph.each(predict, *static, *_binned(graph, near, member.label_edges)))
         return total / np.float32(len(self.members))
 
     def state(self) -> State:
@@ -95,31 +92,32 @@ def _is_finished(losses: Array, negligible: float) -> bool:
     return bool(recent < negligible or recent > (1 - _IMPROVEMENT) * earlier)
 
 
-def _fill(bins: Bins, blocks: Iterable[Floats], edges: Floats) -> None:
-    start = 0
+def _binned(graph: Graph, blocks: Iterable[NodeArray], edges: list[Floats]) -> list[NodeArray]:
+    return [graph.each(partial(trees.binned, each), block) for block, each in zip(blocks, edges, strict=True)]
+
+
+def _fit_bins(graph: Graph, blocks: Iterable[NodeArray], sample: Array) -> tuple[list[Floats], list[NodeArray]]:
+    """Each block's edges, from the rows `sample`, and its bins."""
+    edges, bins = [], []
     for block in blocks:
-        stop = start + block.shape[1]
-        bins[start:stop], start = trees.binned(block, edges[start:stop]), stop
+        edges.append(trees.bin_edges(block[sample]))
+        bins.append(graph.each(partial(trees.binned, edges[-1]), block))
+    return edges, bins
 
 
 class _StaticBins:
-    """The binned static profile of the labelled nodes, which folds share if they chose the same columns."""
+    """The binned static profile, which folds share if they chose the same columns."""
 
     def __init__(self, problem: Problem, links: bool) -> None:
         self._problem, self.links = problem, links
-        self._made: dict[bytes, tuple[Floats, Bins]] = {}
-        self.position = problem.known.cumsum() - 1
-        """A labelled node's column in the bins."""
+        self._made: dict[bytes, tuple[list[Floats], list[NodeArray]]] = {}
 
-    def of(self, columns: Array) -> tuple[Floats, Bins]:
-        problem = self._problem
-        if columns.tobytes() not in self._made:
-            sample, edges, bins = problem.sample(problem.known, _EDGE_ROWS), [], []
-            for block in static_profile(problem.graph, columns, links=self.links):
-                edges.append(trees.bin_edges(block[sample]))
-                bins.append(trees.binned(block[problem.known], edges[-1]))
-            self._made[columns.tobytes()] = np.vstack(edges), np.vstack(bins)
-        return self._made[columns.tobytes()]
+    def of(self, columns: Array) -> tuple[list[Floats], list[NodeArray]]:
+        graph, key = self._problem.graph, columns.tobytes()
+        if key not in self._made:
+            sample = self._problem.sample(self._problem.known, _EDGE_ROWS)
+            self._made[key] = _fit_bins(graph, static_profile(graph, columns, links=self.links), sample)
+        return self._made[key]
 
 
 class _Grower:
@@ -134,17 +132,12 @@ class _Grower:
         self._targets = problem.targets[learned]
         columns, outputs = telling_columns(graph, learned, self._targets), commonest_outputs(self._targets)
         base_rate = problem.views([(k,)]).rate[0]
-        static_edges, static_bins = static.of(columns)
-        near = np.empty((graph.n_nodes, 0), np.float32)
-        if static.links:
-            near = label_profile(graph, problem.targets[:, outputs] - base_rate[outputs], visible)
-        label_edges = trees.bin_edges(near[learned[:: -(-len(learned) // _EDGE_ROWS)]])
-
-        def bins(rows: Array) -> Bins:
-            return np.vstack([static_bins.take(static.position[rows], axis=1), trees.binned(near[rows], label_edges)])
-
+        static_edges, self._static = static.of(columns)
+        near = label_profile(graph, problem.targets[:, outputs] - base_rate[outputs], visible) if static.links else ()
+        label_edges, near_bins = _fit_bins(graph, near, problem.sample(visible, _EDGE_ROWS))
         rows = np.r_[learned, self.checked]
-        self._bins, self._held_bins = bins(rows), bins(self._held)
+        self._bins = trees.by_feature([block[rows] for block in self._static + near_bins])
+        self._held_near = [block[self._held] for block in near_bins]
         self._start = _HEAD_START * logits[rows] + (1 - _HEAD_START) * problem.objective.link(base_rate)
         self._logits, self._n_trees = self._start.copy(), 0
         feature, cut = np.zeros((2, most, _DEPTH), np.int32)
@@ -195,8 +188,7 @@ class _Grower:
         return replace(self._member, forest=self._member.forest.first(n_trees))
 
     def held_out(self, n_trees: int) -> tuple[Array, Floats, Floats]:
-        member, workers = self.member(n_trees), self._problem.graph.workers
-        unlabelled = self._held_bins.copy()
-        no_labels = np.zeros((1, len(member.label_edges)), np.float32)
-        unlabelled[len(member.static_edges) :] = trees.binned(no_labels, member.label_edges)
-        return self._held, member.forest.logits(self._held_bins, workers), member.forest.logits(unlabelled, workers)
+        member, static = self.member(n_trees), [block[self._held] for block in self._static]
+        nothing = [np.zeros((len(self._held), len(edges)), np.float32) for edges in member.label_edges]
+        predict = partial(member.forest.logits, self._problem.graph.workers, *static)
+        return self._held, predict(*self._held_near), predict(*map(trees.binned, member.label_edges, nothing))

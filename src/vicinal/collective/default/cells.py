@@ -14,6 +14,7 @@ WIDTH = 32
 NORM_EPSILON = 1e-5
 # Dropout masks are windows, at hashed positions, into one short random row that stays in the cache.
 MASK_POSITIONS = 4096
+KEEP_ALL = np.ones((1, MASK_POSITIONS + WIDTH), np.float32)
 
 
 @kernel
@@ -103,10 +104,12 @@ def gather(
     offset: int,
 ) -> None:
     """Sum what the neighbours `sent`, each through the gate of its link, into `out` from its column `offset` on."""
+    step = len(share) > 1
     for row in range(len(indptr) - 1):
         sums = zeros(WIDTH)
         for entry in range(indptr[row], indptr[row + 1]):
-            sums = sums + share[entry] * _link_gate(attributes, entry, link) * load(sent, neighbours[entry], 0, WIDTH)
+            gate = share[entry * step] * _link_gate(attributes, entry, link)
+            sums = sums + gate * load(sent, neighbours[entry], 0, WIDTH)
         store(out, row, offset, sums)
 
 

@@ -1,165 +1,203 @@
-"""One network as the default method sees it: features, averaging operators and degrees. It holds no labels."""
+"""One network as the default method sees it: features, averaging operators and degrees. It holds no labels.
 
+A *node array* has one row per node. Here it is a NumPy or SciPy array. On a cluster it is cut by rows and lives on the
+workers, so the layers keep to what works for both: row-wise NumPy, indexing by rows to fetch them, and the methods
+`place`, `fetch`, `each`, `operator` and `with_neighbours`.
+"""
+
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from vicinal.arrays import Array, Floats, Sparse
-from vicinal.collective.default.products import Operator, inverse, rescaled
-from vicinal.collective.default.relations import LinkReading, Relation
-from vicinal.collective.default.triangles import clustering
+from vicinal.arrays import Array, Floats, NodeArray, Sparse
+from vicinal.collective.default.links import LinkArrays
+from vicinal.collective.default.products import Linear, Operator, Scaled, inverse, rescaled, row_sums
+from vicinal.collective.default.relations import LinkReading
+from vicinal.collective.default.triangles import closed_share
 from vicinal.compiled import Workers
-from vicinal.encoding import Features, terms
+from vicinal.encoding import Features
 from vicinal.network import Network
 
 _EMBEDDING_WIDTH = 64
 _POWER_ITERATIONS = 5
-_MAX_LEANING_ATTRIBUTES = 3
+# Up to this many entries, each scaling of the adjacency gets its own copy, which is faster than scaling at each use.
+_MAX_COPIED_ENTRIES = 5_000_000
 
 
 class Graph:
     """Everything is built on first use and kept, since folds and layers share it."""
 
     def __init__(
-        self,
+        self, features: Features, links: LinkArrays, reading: LinkReading, workers: Workers, n_rows: int
+    ) -> None:
+        self.features, self.links, self.reading = features, links, reading
+        self.n_nodes, self.n_rows = len(features), n_rows
+        self.workers = workers
+        self.task_workers = workers
+        """For use inside a function that is given to `each` or `with_neighbours`."""
+
+    @classmethod
+    def of(
+        cls,
         network: Network,
         features: Features,
         reading: LinkReading,
         workers: Workers,
         adjacency: "Sparse | None" = None,
-    ) -> None:
-        self.features, self.reading, self.workers = features, reading, workers
-        self.n_nodes, self.n_rows = network.n_nodes, network.n_rows
-        self._network = network
-        self.adjacency = reading.damped(network, network.adjacency() if adjacency is None else adjacency)
-        self.degree = np.asarray(self.adjacency.sum(axis=1), np.float32)
-        self._attributes = reading.attributes(network.links)
+    ) -> Self:
+        return cls(features, LinkArrays.of(network, reading, adjacency).lean(), reading, workers, network.n_rows)
+
+    def place(self, array: Array) -> NodeArray:
+        """`array` as a node array."""
+        return array
+
+    def fetch(self, array: NodeArray) -> Array:
+        """The inverse of `place`."""
+        return np.asarray(array)
+
+    def each(self, function: Callable[..., Any], *arrays: NodeArray) -> NodeArray:
+        """The node array that `function` makes of node arrays. It must treat each row alone, and change no argument."""
+        return function(*arrays)
+
+    def with_neighbours(self, function: Callable[..., Any], sent: NodeArray, *arrays: NodeArray) -> NodeArray:
+        """Like `each`, for ``function(relations, sent, *arrays)``, where the relations' columns are rows of `sent`."""
+        return function(self.links.relations, sent, *arrays)
+
+    def operator(self, matrix: Sparse, *, symmetric: bool = False) -> Linear:
+        """From node arrays to node arrays, for a `matrix` whose entries lie on links."""
+        return Operator(matrix, self.workers, symmetric=symmetric)
+
+    def feature_operator(self, matrix: Sparse) -> Linear:
+        """From weights to node arrays."""
+        return Operator(matrix, self.workers)
+
+    def region(self, nodes: Array) -> "Graph":
+        """The graph among `nodes`, which are in order, held in this process. Their structure is that of the whole."""
+        if len(nodes) == self.n_nodes and isinstance(self.links, LinkArrays):
+            return self
+        region = Graph(self.features.rows(nodes), self._links_among(nodes), self.reading, self.workers, len(nodes))
+        region.structure = self.structure[nodes]
+        return region
 
     @cached_property
-    def relations(self) -> list[Relation]:
-        """The kinds of neighbour that are learned apart."""
-        if self.reading.directed or self.reading.n_apart or self._attributes.shape[1]:
-            return self.reading.relations(self._network, self._attributes)
-        return [Relation(self.adjacency, np.empty((self.adjacency.nnz, 0), np.float32))]
+    def adjacency(self) -> NodeArray:
+        return self.each(lambda links: links.adjacency, self.links)
 
     @cached_property
-    def relation_degree(self) -> Floats:
+    def degree(self) -> NodeArray:
+        return self.each(row_sums, self.adjacency)
+
+    @cached_property
+    def relation_degree(self) -> NodeArray:
         """The sum over relations, in which a neighbour counts once for each."""
-        return np.asarray(sum(relation.matrix.sum(axis=1) for relation in self.relations), np.float32)
+        return self.each(lambda links: sum(row_sums(each.matrix) for each in links.relations), self.links)
 
     @cached_property
-    def sum(self) -> Operator:
-        return Operator(self.adjacency, self.workers, symmetric=True)
+    def sum(self) -> Linear:
+        return self.operator(self.adjacency, symmetric=True)
 
     @cached_property
-    def returning(self) -> Floats:
-        """The chance that a random walk is back after two links: the diagonal of ``mean @ mean``."""
-        return np.asarray(inverse(self.degree) * (self.adjacency.power(2) @ inverse(self.degree)), np.float32)
+    def mean(self) -> Linear:
+        return self._scaled(self.adjacency, self.each(inverse, self.degree), None)
 
     @cached_property
-    def mean(self) -> Operator:
-        return self._averaging(self.adjacency)
-
-    @cached_property
-    def aspects(self) -> list[Operator]:
+    def aspects(self) -> list[Linear]:
         """Means over some of the neighbours: by relation, and leaning to links where an attribute is high or low."""
-        found = [relation.matrix for relation in self.relations] if len(self.relations) > 1 else []
-        if self._attributes.shape[1]:
-            attributes, directed = self._attributes[:, :_MAX_LEANING_ATTRIBUTES], self.reading.directed
-            whole = self.reading.merged(self._network, attributes, "out" if directed else "both")
-            for way in [whole, whole.transposed()] if directed else [whole]:
-                leaning = (np.exp(sign * values.clip(-4, 4)) for values in way.attributes.T for sign in (2, -2))
-                pattern = way.matrix.indices, way.matrix.indptr
-                found += [sp.csr_array((data, *pattern), shape=way.matrix.shape) for data in leaning]
-        return [self._averaging(matrix) for matrix in found]
-
-    @property
-    def links_differ(self) -> bool:
-        """Whether links differ by more than direction."""
-        return bool(self.reading.n_apart or self._attributes.shape[1])
+        matrices = [self.each(lambda links, k=k: links.aspects[k], self.links) for k in range(self.reading.n_aspects)]
+        return [
+            self._scaled(matrix, self.each(lambda rows: inverse(row_sums(rows)), matrix), None) for matrix in matrices
+        ]
 
     @cached_property
-    def spread(self) -> Operator:
+    def spread(self) -> Linear:
         """The symmetrically normalised adjacency."""
-        factor = np.sqrt(inverse(self.degree))
-        return Operator(rescaled(self.adjacency, factor, factor), self.workers, symmetric=True)
+        factor = np.sqrt(self.each(inverse, self.degree))
+        return self._scaled(self.adjacency, factor, factor)
 
     @cached_property
-    def smooth(self) -> Operator:
+    def smooth(self) -> Linear:
         """`spread` with a loop at each node."""
-        looped = self.adjacency + sp.eye_array(self.n_nodes, dtype=np.float32, format="csr")
         factor = (self.degree + 1) ** -0.5
-        return Operator(rescaled(sp.csr_array(looped), factor, factor), self.workers, symmetric=True)
+        return self._scaled(self.adjacency, factor, factor, looped=True)
 
     @cached_property
-    def structure(self) -> Floats:
-        """Standardised log degrees, of all links first and then by relation; clustering; and the links' attributes."""
-        matrices = [self.adjacency, *(relation.matrix for relation in self.relations if len(self.relations) > 1)]
-        logs = np.log1p(np.column_stack([np.diff(matrix.indptr) for matrix in matrices]), dtype=np.float32)
-        parts = [(logs - self.reading.degree_mean) / self.reading.degree_deviation, 3 * clustering(self.adjacency) - 1]
-        for ends, copies in self._ends():
-            count = np.maximum(np.bincount(ends, minlength=self.n_nodes), 1)
-            for column in self._attributes.T:
-                values = np.tile(column, copies)
-                mean = np.bincount(ends, values, self.n_nodes) / count
-                low, high = mean.astype(np.float32), mean.astype(np.float32)
-                np.minimum.at(low, ends, values)
-                np.maximum.at(high, ends, values)
-                parts += [mean, low, high]
-        return np.column_stack(parts).astype(np.float32)
+    def returning(self) -> NodeArray:
+        """The chance that a random walk is back after two links: the diagonal of ``mean @ mean``."""
+        share, squared = self.each(inverse, self.degree), self.each(_squared, self.adjacency)
+        return share * (self.operator(squared) @ share)
 
-    @property
-    def role(self) -> Floats:
+    @cached_property
+    def structure(self) -> NodeArray:
+        """The summaries of each node's links, of which the first is its log degree, and its clustering."""
+        return np.column_stack([self.each(lambda links: links.summaries, self.links), 3 * self._clustering() - 1])
+
+    @cached_property
+    def role(self) -> NodeArray:
         """How busy a node and its neighbours are, as the inputs of a linear model."""
         own = self.structure
         return np.hstack([own, own[:, :1] ** 2 / 2, self.mean @ own, np.ones_like(own[:, :1])])
 
     @cached_property
-    def type_bag(self) -> Sparse:
-        """The types of each node's links, like the words of a text. This is how rare types count."""
-        links, n_types = self._network.links, len(self.reading.types)
-        codes = np.tile(self.reading.type_codes(links), 2)
-        ends = np.r_[links.source, links.target]
-        counts = sp.csr_array((np.ones(len(ends), np.float32), (ends, codes)), shape=(self.n_nodes, n_types + 1))
-        return terms.tf_idf(sp.csr_array(counts[:, :n_types]), np.ones(n_types, np.float32))
+    def type_bag(self) -> Linear:
+        return self.feature_operator(self.each(lambda links: links.type_bag, self.links))
 
     @cached_property
-    def embedding(self) -> Floats:
-        """Rows of unit length from the leading eigenvectors of the regularised adjacency, by subspace iteration."""
-        factor = np.sqrt(inverse(self.degree + self.degree.mean()))
-        operator = Operator(rescaled(self.adjacency, factor, factor), self.workers, symmetric=True)
-        basis = np.random.default_rng(0).standard_normal((self.n_nodes, _EMBEDDING_WIDTH), np.float32)
-        for _ in range(_POWER_ITERATIONS):
-            basis = _orthonormal(operator @ (operator @ basis))
-        embedding = operator @ basis
-        embedding *= inverse(np.linalg.norm(embedding, axis=1))[:, None]
-        return embedding
-
-    @cached_property
-    def contacts(self) -> Operator:
+    def contacts(self) -> Linear:
         """Each node's neighbours as features of unit length, outgoing and incoming apart."""
-        matrices = [relation.matrix for relation in self.relations] if len(self.relations) <= 2 else [self.adjacency]
-        parts = [rescaled(matrix, np.sqrt(inverse(matrix.power(2).sum(axis=1)))) for matrix in matrices]
-        return Operator(sp.csr_array(sp.hstack(parts, format="csr")), self.workers)
+        return self.feature_operator(self.each(_contacts, self.links))
 
-    def _ends(self) -> list[tuple[Array, int]]:
-        """The nodes at the ends of links, each end apart if direction counts, and how often they list each link."""
-        links = self._network.links
-        if not self._attributes.shape[1]:
-            return []
-        return (
-            [(links.source, 1), (links.target, 1)]
-            if self.reading.directed
-            else [(np.r_[links.source, links.target], 2)]
-        )
+    @cached_property
+    def embedding(self) -> NodeArray:
+        """Rows of unit length from the leading eigenvectors of the regularised adjacency, by subspace iteration."""
+        factor = np.sqrt(self.each(inverse, self.degree + self.fetch(self.degree).mean()))
+        operator = self._scaled(self.adjacency, factor, factor)
+        basis = self.place(np.random.default_rng(0).standard_normal((self.n_nodes, _EMBEDDING_WIDTH), np.float32))
+        for _ in range(_POWER_ITERATIONS):
+            basis = operator @ (operator @ basis)
+            basis = basis @ _whitening(basis.T @ basis)
+        return self.each(lambda rows: rows * inverse(np.linalg.norm(rows, axis=1))[:, None], operator @ basis)
 
-    def _averaging(self, matrix: Sparse) -> Operator:
-        return Operator(rescaled(matrix, inverse(matrix.sum(axis=1))), self.workers)
+    def _scaled(self, matrix: Sparse, left: Floats, right: Floats | None, *, looped: bool = False) -> Linear:
+        """``left * (matrix + looped * identity) * right``"""
+        if not self._can_copy:
+            return Scaled(
+                self.sum if matrix is self.adjacency else self.operator(matrix),
+                left,
+                right,
+                looped,
+                self.place,
+                self.each,
+            )
+        if looped:
+            matrix = sp.csr_array(matrix + sp.eye_array(self.n_nodes, dtype=np.float32, format="csr"))
+        return self.operator(rescaled(matrix, left, right), symmetric=left is right)
+
+    @property
+    def _can_copy(self) -> bool:
+        return bool(self.adjacency.nnz <= _MAX_COPIED_ENTRIES)
+
+    def _clustering(self) -> NodeArray:
+        return closed_share(self.adjacency, self.adjacency, 0, self.workers)
+
+    def _links_among(self, nodes: Array) -> LinkArrays:
+        return self.links.rows(nodes).columns(nodes)
 
 
-def _orthonormal(basis: Floats) -> Floats:
-    """Through the Gram matrix, which is far cheaper than QR. Directions that the graph lacks become zero."""
-    values, vectors = np.linalg.eigh((basis.T @ basis).astype(float))
+def _squared(matrix: Sparse) -> Sparse:
+    return matrix if (matrix.data == 1).all() else matrix.power(2)
+
+
+def _contacts(links: LinkArrays) -> Sparse:
+    matrices = [relation.matrix for relation in links.relations] if len(links.relations) <= 2 else [links.adjacency]
+    parts = [rescaled(matrix, np.sqrt(inverse(row_sums(_squared(matrix))))) for matrix in matrices]
+    return sp.csr_array(sp.hstack(parts, format="csr"))
+
+
+def _whitening(gram: Floats) -> Floats:
+    """What makes a basis with this Gram matrix orthonormal, cheaper than QR. Directions that it lacks become zero."""
+    values, vectors = np.linalg.eigh(gram.astype(float))
     kept = values > 1e-6 * max(values[-1], 1e-20)
-    return np.asarray(basis @ (vectors * kept / np.sqrt(np.where(kept, values, 1))).astype(np.float32))
+    return np.asarray(vectors * kept / np.sqrt(np.where(kept, values, 1)), np.float32)

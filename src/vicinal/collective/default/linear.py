@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vicinal.arrays import Array, Floats
+from vicinal.arrays import Array, Floats, NodeArray
 from vicinal.collective.default.objective import Objective
-from vicinal.collective.default.products import Operator
+from vicinal.collective.default.products import Linear
 
-Path = Sequence[Operator]
+Path = Sequence[Linear]
 """Operators that are applied to the features, the last one first. The empty path gives a node's own features."""
 
 
@@ -17,21 +17,26 @@ Path = Sequence[Operator]
 class Design:
     """The matrix ``[scale * path @ features for each path]``, which is never formed for sparse features."""
 
-    dense: Floats
-    sparse: Operator | None
+    dense: NodeArray
+    sparse: Linear | None
     paths: Sequence[tuple[float, Path]] = ((1.0, ()),)
     dense_scale: float = 1.0
+    terms_per_row: float = 0.0
 
-    def __matmul__(self, weights: Floats) -> Floats:
+    @property
+    def width(self) -> int:
+        return int(self.dense.shape[1] + (self.sparse.n_columns if self.sparse else 0))
+
+    def __matmul__(self, weights: Floats) -> NodeArray:
         """(n_nodes, ...) from weights of shape (n_paths * n_features, ...)."""
-        total = np.zeros((len(self.dense), *weights.shape[1:]), np.float32)
+        total = None
         blocks = weights.reshape(len(self.paths), -1, *weights.shape[1:])
         n_dense = self.dense.shape[1]
         for (scale, path), block in zip(self.paths, blocks, strict=True):
             product = np.tensordot(self.dense, block[:n_dense] * np.float32(scale * self.dense_scale), 1)
             if self.sparse:
                 product += self.sparse @ (block[n_dense:] * np.float32(scale))
-            total += _along(path, product)
+            total = _along(path, product) if total is None else total + _along(path, product)
         return total
 
 
@@ -56,7 +61,7 @@ class _TrainingRows:
                 terms.append(np.tensordot(self._dense[k], block[:n_dense], 1) * self._scales[k])
             if self._chains:
                 terms.append(_along(self._chains[k], block[n_dense:]) * self._scales[k])
-        return sum(terms[1:], terms[0])
+        return np.asarray(sum(terms[1:], terms[0]))
 
     def transposed_times(self, residual: Floats) -> Floats:
         blocks = []
@@ -67,7 +72,7 @@ class _TrainingRows:
         return np.concatenate(blocks)
 
 
-def _along(path: Path, values: Floats) -> Floats:
+def _along(path: Path, values: NodeArray) -> NodeArray:
     for operator in reversed(path):
         values = operator @ values
     return values

@@ -1,8 +1,9 @@
 """What every layer is trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from vicinal.arrays import Array, Floats, Indices, Mask
 from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.objective import NUMBERS, Objective
 from vicinal.collective.default.scores import Views
+from vicinal.collective.default.unrolled import Unrolled
+from vicinal.collective.default.weights import Weights
+from vicinal.compiled import Workers
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,8 @@ class Problem:
     seed: int
     scattered: bool = True
     """Whether part of a fold may be held out alone, as it may not if folds are regions or groups."""
+    unrolled: Callable[[Weights, int, int, Workers], Any] = Unrolled
+    """Makes what takes the RNCC's forward and backward passes in training."""
 
     @property
     def n_folds(self) -> int:

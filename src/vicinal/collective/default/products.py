@@ -1,12 +1,16 @@
 """Sparse times dense: the one operation that spreading, linear models and neighbour aggregation rest on."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
-from vicinal.arrays import Array, Floats, Indices, Offsets, Sparse
+from vicinal.arrays import Array, Floats, Indices, NodeArray, Offsets, Sparse
+from vicinal.collective.default.memory import mapped
 from vicinal.compiled import Workers, kernel
 from vicinal.simd import Vector, load, prefetch, store, zeros
 
@@ -17,11 +21,27 @@ _PREFETCH_DISTANCE = 12
 CSR = tuple[Offsets, Indices, Floats]
 
 
+class Linear(Protocol):
+    """A matrix that multiplies along the first axis of an array, which may have any number of further axes."""
+
+    @property
+    def n_columns(self) -> int: ...
+
+    @property
+    def T(self) -> "Linear": ...
+
+    def rows(self, rows: Array) -> "Linear":
+        """Some rows, whose products are plain arrays."""
+
+    def __matmul__(self, dense: NodeArray) -> NodeArray: ...
+
+
 class Operator:
     """A fixed sparse matrix, multiplied in blocks of rows that hold about equally many entries."""
 
     def __init__(self, matrix: Sparse, workers: Workers, *, symmetric: bool = False) -> None:
         self.matrix, self._workers, self._symmetric = matrix, workers, symmetric
+        self.n_columns = matrix.shape[1]
         self._arrays = csr_arrays(matrix)
         cuts = np.searchsorted(matrix.indptr, np.arange(_ENTRIES_PER_TASK, matrix.nnz, _ENTRIES_PER_TASK))
         self._blocks = [slice(*ends) for ends in pairwise([0, *cuts.tolist(), matrix.shape[0]])]
@@ -38,7 +58,6 @@ class Operator:
         return Operator(self.matrix[rows], self._workers)
 
     def __matmul__(self, dense: Floats) -> Floats:
-        """The product along the first axis of `dense`, which may have any number of further axes."""
         if len(dense) != self.matrix.shape[1]:
             raise ValueError(f"cannot multiply {self.matrix.shape} by {dense.shape}")
         width = int(np.prod(dense.shape[1:]))
@@ -48,12 +67,90 @@ class Operator:
         return out.reshape(len(out), *dense.shape[1:])
 
 
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """``left * (base + looped * identity) * right``, scaled at each use so that the matrix is not copied."""
+
+    base: Linear
+    left: NodeArray | None
+    right: NodeArray | None
+    looped: bool
+    place: Callable[[Array], NodeArray]
+    each: Callable[..., NodeArray]
+
+    @property
+    def n_columns(self) -> int:
+        return self.base.n_columns
+
+    @property
+    def T(self) -> "Scaled":
+        return Scaled(self.base.T, self.right, self.left, self.looped, self.place, self.each)
+
+    def rows(self, rows: Array) -> Linear:
+        return SomeRows(self, rows, self.place)
+
+    def __matmul__(self, dense: NodeArray) -> NodeArray:
+        dense = dense if self.right is None else self.each(_by_row, dense, self.right)
+        product = self.base @ dense
+        if self.looped:
+            product += dense
+        return product if self.left is None else self.each(_by_row, product, self.left)
+
+
+def _by_row(values: Floats, factor: Floats) -> Floats:
+    return np.asarray(np.einsum("i...,i->i...", values, factor))
+
+
+@dataclass(frozen=True, eq=False)
+class SomeRows:
+    """Some rows of a square operator, by way of its whole product."""
+
+    whole: Linear
+    chosen: Array
+    place: Callable[[Array], NodeArray]
+    transposed: bool = False
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.chosen) if self.transposed else self.whole.n_columns
+
+    @property
+    def T(self) -> "SomeRows":
+        return SomeRows(self.whole, self.chosen, self.place, not self.transposed)
+
+    def rows(self, rows: Array) -> "SomeRows":
+        return SomeRows(self.whole, self.chosen[rows], self.place)
+
+    def __matmul__(self, dense: NodeArray) -> NodeArray:
+        if not self.transposed:
+            return (self.whole @ dense)[self.chosen]
+        padded = np.zeros((self.whole.n_columns, *dense.shape[1:]), np.float32)
+        padded[self.chosen] = dense
+        return self.whole.T @ self.place(padded)
+
+
+def lean(matrix: Sparse) -> None:
+    """Move the large arrays of `matrix` to disk, and keep a single 1 for all its values if they are all 1."""
+    matrix.indices = mapped(matrix.indices)
+    matrix.data = np.broadcast_to(np.float32(1), matrix.nnz) if (matrix.data == 1).all() else mapped(matrix.data)
+
+
+def row_sums(matrix: Sparse) -> Floats:
+    if _is_all_ones(matrix):
+        return np.diff(matrix.indptr).astype(np.float32)
+    return np.asarray(matrix.sum(axis=1), np.float32)
+
+
+def _is_all_ones(matrix: Sparse) -> bool:
+    return matrix.data.strides == (0,)
+
+
 def csr_arrays(matrix: Sparse) -> CSR:
-    """The arrays of `matrix` in the one set of types that kernels are compiled for."""
+    """The arrays of `matrix` in the one set of types that kernels are compiled for. A lone value stands for all."""
     return (
         np.require(matrix.indptr, np.int64, ["C", "W"]),
         np.require(matrix.indices, np.int32, ["C", "W"]),
-        np.require(matrix.data, np.float32, ["C", "W"]),
+        np.require(matrix.data[:1] if _is_all_ones(matrix) else matrix.data, np.float32, ["C", "W"]),
     )
 
 
@@ -82,8 +179,12 @@ def _multiply(indptr: Offsets, indices: Indices, values: Floats, dense: Floats, 
     width = dense.shape[1]
     if width >= 32:
         _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(32), 32)
+    elif width >= 16:
+        _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(16), 16)
     elif width >= 8:
         _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(8), 8)
+    elif width >= 4:
+        _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(4), 4)
     elif width >= 2:
         _multiply_lanes(indptr, indices, values, dense, out, offset, zeros(2), 2)
     elif width == 1:
@@ -94,7 +195,7 @@ def _multiply(indptr: Offsets, indices: Indices, values: Floats, dense: Floats, 
 def _multiply_lanes(
     indptr: Offsets, indices: Indices, values: Floats, dense: Floats, out: Floats, offset: int, zero: Vector, lanes: int
 ) -> None:
-    width, last = dense.shape[1], len(indices) - 1
+    width, last, step = dense.shape[1], len(indices) - 1, np.uint64(len(values) > 1)
     for row in range(len(indptr) - 1):
         for chunk in range(0, width, lanes):
             column = min(chunk, width - lanes)  # The last chunk overlaps the one before, so nothing is padded.
@@ -103,5 +204,5 @@ def _multiply_lanes(
                 ahead = indices[np.uint64(min(int(np.int64(entry)) + _PREFETCH_DISTANCE, last))]
                 prefetch(dense, ahead, column)
                 prefetch(dense, ahead, column + lanes // 2)
-                sums = sums + values[entry] * load(dense, indices[entry], column, zero)
+                sums = sums + values[entry * step] * load(dense, indices[entry], column, zero)
             store(out, row, offset + column, sums)

@@ -1,10 +1,11 @@
 """What trees are told of a node: its columns and degrees, their means around it, and the labels near it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from vicinal.arrays import Array, Floats, Mask
+from vicinal.arrays import Array, Floats, Mask, NodeArray, Sparse
 from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.products import inverse
 
@@ -12,6 +13,7 @@ _MAX_DENSE = 48
 _MAX_SPARSE = 24
 _MAX_OUTPUTS = 8
 _MAX_REPEATS = 3
+_BLOCK_COLUMNS = 16
 # Far means vary slowly, so they tell trees which region a node is in, without being tied to one graph.
 _DISTANCES = (1, 2, 5)
 
@@ -44,41 +46,49 @@ def commonest_outputs(targets: Floats) -> Array:
     return order[: 1 if len(order) == 2 else _MAX_OUTPUTS]
 
 
-def static_profile(graph: Graph, columns: Array, *, links: bool) -> Iterator[Floats]:
-    """Yield blocks of features that need no labels, one row per node."""
-    dense, sparse = graph.features.dense, graph.features.sparse
-    is_dense = columns < dense.shape[1]
-    own = [dense[:, columns[is_dense]], sparse[:, columns[~is_dense] - dense.shape[1]].toarray()]
-    if not links:
-        yield np.hstack(own)
-        return
-    near = np.hstack([*own, graph.structure])
-    del own
-    yield near
+def static_profile(graph: Graph, columns: Array, *, links: bool) -> Iterator[NodeArray]:
+    """Yield blocks of features that need no labels."""
+    width = len(columns) + (graph.structure.shape[1] if links else 0)
     # A rule may follow one kind of link several times over, which is affordable to show for a few columns.
-    repeats = _MAX_REPEATS if near.shape[1] * len(graph.aspects) <= _MAX_DENSE // 2 else 1
-    for aspect in graph.aspects:
-        along = near
-        for _ in range(repeats):
-            yield (along := aspect @ along)
-    for distance in range(1, max(_DISTANCES) + 1):
-        near = graph.mean @ near
-        if distance in _DISTANCES:
-            yield near
-    degree = graph.structure[:, :1]
-    yield graph.mean @ np.square(degree) - np.square(graph.mean @ degree)
+    repeats = _MAX_REPEATS if links and width * len(graph.aspects) <= _MAX_DENSE // 2 else 1
+    for start in range(0, width, _BLOCK_COLUMNS):
+        chosen = partial(_chosen, columns, start, min(start + _BLOCK_COLUMNS, width))
+        yield (near := graph.each(chosen, graph.features.dense, graph.features.sparse, graph.structure))
+        for aspect in graph.aspects if links else ():
+            along = near
+            for _ in range(repeats):
+                yield (along := aspect @ along)
+        for distance in range(1, max(_DISTANCES) + 1 if links else 0):
+            near = graph.mean @ near
+            if distance in _DISTANCES:
+                yield near
+    if links:
+        degree = graph.structure[:, :1]
+        yield graph.mean @ np.square(degree) - np.square(graph.mean @ degree)
 
 
-def label_profile(graph: Graph, surprise: Floats, visible: Mask) -> Floats:
-    """How many visible labels are near each node, and their mean `surprise`: the target less its base rate.
+def _chosen(columns: Array, start: int, stop: int, dense: Floats, sparse: Sparse, structure: Floats) -> Floats:
+    """Positions ``start:stop`` of the features `columns` followed by the structure."""
+    some, n_dense = columns[start:stop], dense.shape[1]
+    rest = structure[:, max(start - len(columns), 0) : max(stop - len(columns), 0)]
+    parts = [dense.take(some[some < n_dense], axis=1), sparse[:, some[some >= n_dense] - n_dense].toarray(), rest]
+    return np.hstack(parts)
+
+
+def label_profile(graph: Graph, surprise: Floats, visible: Mask) -> Iterator[NodeArray]:
+    """Yield how many visible labels are near each node, and their mean `surprise`: the target less its base rate.
 
     All zero if there are none. A node's own label is left out, so training rows look like those to be predicted.
     """
-    seen = np.column_stack([surprise, np.ones(len(surprise), np.float32)]) * visible[:, None]
-    sums, near = graph.sum @ seen, graph.mean @ seen
+
+    def shares(sums: NodeArray, doubt: float) -> NodeArray:
+        return sums[:, :-1] / (sums[:, -1:] + doubt)
+
+    seen = graph.place(np.column_stack([surprise, np.ones(len(surprise), np.float32)]) * visible[:, None])
+    sums = graph.sum @ seen
+    near = sums * graph.each(inverse, graph.degree)[:, None]
+    yield np.hstack([sums, near[:, -1:], shares(sums, 1.0)])
     # Walks of two links that come back home are taken out, and rounding removes the trace that this leaves.
-    far = (graph.mean @ near - graph.returning[:, None] * seen).round(4)
-    around = [(sums, 1.0), (far, 0.01), (graph.spread @ seen, 0.05)]
-    around += [(aspect @ seen, 0.05) for aspect in graph.aspects]
-    shares = [part[:, :-1] / (part[:, -1:] + doubt) for part, doubt in around]
-    return np.hstack([sums, near[:, -1:], *shares], dtype=np.float32)
+    yield shares(np.round(graph.mean @ near - graph.returning[:, None] * seen, 4), 0.01)
+    for operator in (graph.spread, *graph.aspects):
+        yield shares(operator @ seen, 0.05)

@@ -15,7 +15,7 @@ from vicinal.storage import State
 
 # With more types than this, only those that have a fair share of the links are learned apart. The rest are pooled.
 _MAX_TYPES, _FAIR_SHARE = 8, 0.04
-_MAX_ATTRIBUTES = 8
+_MAX_ATTRIBUTES, MAX_LEANING_ATTRIBUTES = 8, 3
 _WEIGHT_COLUMN = " weight"
 
 
@@ -26,9 +26,11 @@ class Relation:
     attributes: Floats
     """A row for each entry of `matrix`: the mean over the links between the two nodes."""
 
-    def within(self, nodes: Array) -> "Relation":
-        """Among `nodes` alone, numbered in that order."""
-        return self._moved(lambda matrix: matrix[nodes][:, nodes])
+    def rows(self, rows: Array) -> "Relation":
+        return self._moved(lambda matrix: matrix[rows])
+
+    def columns(self, columns: Array) -> "Relation":
+        return self._moved(lambda matrix: matrix[:, columns])
 
     def transposed(self) -> "Relation":
         return self._moved(lambda matrix: matrix.T.tocsr())
@@ -58,12 +60,13 @@ class LinkReading:
     encoder: ColumnEncoder
 
     @classmethod
-    def fit(cls, network: Network, adjacency: Sparse) -> Self:
+    def fit(cls, network: Network, adjacency: Sparse, rows: slice = slice(None)) -> Self:
+        """`network` need only have all the links of the nodes `rows`."""
         links = network.links
         # If every link is also listed backwards, direction says nothing.
         directed = links.directed and network.adjacency("out").nnz < adjacency.nnz
         weights = np.empty(0) if links.weight is None else links.weight[links.weight > 0]
-        degree = np.log1p(np.diff(adjacency.indptr))
+        degree = np.log1p(np.diff(adjacency.indptr)[rows])
         types, n_apart = [], 0
         if links.types is not None:
             counts = links.types.cast(pl.String).rename("type").value_counts()
@@ -82,6 +85,25 @@ class LinkReading:
             ColumnEncoder.fit(_columns(links) if weighted else links.attributes),
         )
 
+    @property
+    def n_attributes(self) -> int:
+        return min(len(self.encoder.origins()), _MAX_ATTRIBUTES)
+
+    @property
+    def n_groups(self) -> int:
+        return self.n_apart + (self.n_apart < len(self.types) or not self.types)
+
+    @property
+    def n_aspects(self) -> int:
+        ways = 2 if self.directed else 1
+        n_relations = ways * self.n_groups
+        return (n_relations if n_relations > 1 else 0) + 2 * ways * min(self.n_attributes, MAX_LEANING_ATTRIBUTES)
+
+    @property
+    def links_differ(self) -> bool:
+        """Whether links differ by more than direction."""
+        return bool(self.n_apart or self.n_attributes)
+
     def type_codes(self, links: Links) -> Array:
         """Each link's position in `types`, or one past the end if it has none there."""
         if links.types is None or not self.types:
@@ -92,7 +114,7 @@ class LinkReading:
     def attributes(self, links: Links) -> Floats:
         """(n_links, n_attributes): numbers first, then the commonest categories and words."""
         if not len(links) or not self.encoder.kinds:
-            return np.zeros((len(links), min(len(self.encoder.origins()), _MAX_ATTRIBUTES)), np.float32)
+            return np.zeros((len(links), self.n_attributes), np.float32)
         features = self.encoder.transform(_columns(links), n_rows=len(links))
         dense = features.dense[:, :_MAX_ATTRIBUTES]
         # Taking each column's commonest terms in turn keeps one column from using up all the room.
@@ -104,8 +126,8 @@ class LinkReading:
     def relations(self, network: Network, attributes: Floats) -> list[Relation]:
         """One for each type that is learned apart and one for the rest, outgoing and incoming if links are directed."""
         links, found = network.links, []
-        group = np.minimum(self.type_codes(links), self.n_apart)
-        for code in range(self.n_apart + (self.n_apart < len(self.types) or not self.types)):
+        group = np.minimum(self.type_codes(links), self.n_apart) if self.n_apart else None
+        for code in range(self.n_groups):
             chosen = group == code if self.n_apart else slice(None)
             weight = None if links.weight is None else links.weight[chosen]
             some = replace(network, links=Links(links.source[chosen], links.target[chosen], weight, links.directed))

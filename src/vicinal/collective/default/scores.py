@@ -7,16 +7,16 @@ own visible labels.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
 
-from vicinal.arrays import Array, Floats, Mask
+from vicinal.arrays import Array, Floats, Mask, NodeArray, Sparse
 from vicinal.collective.default.graph import Graph
 from vicinal.collective.default.linear import Design, fit_linear
 from vicinal.collective.default.objective import NUMBERS, Objective
-from vicinal.collective.default.products import Operator
+from vicinal.collective.default.products import Linear
 
 _WALK_STEPS = 10
 # More labels than this add time but no accuracy to a linear model with few weights.
@@ -89,8 +89,7 @@ class Views:
 
     def fit(self, design: Design, recipe: Recipe) -> Floats:
         rows = np.flatnonzero(self.visible.any(axis=1))
-        width = design.dense.shape[1] + (design.sparse.matrix.shape[1] if design.sparse else 0)
-        enough = max(_MIN_LINEAR_ROWS, _ROWS_PER_WEIGHT * width)
+        enough = max(_MIN_LINEAR_ROWS, _ROWS_PER_WEIGHT * design.width)
         if len(rows) > enough:
             rows = np.sort(np.random.default_rng(0).choice(rows, enough, replace=False))
         objective = NUMBERS if recipe.ridge else self.objective
@@ -99,7 +98,7 @@ class Views:
         if self.objective is NUMBERS and recipe.needs == Needs.COLUMNS and not recipe.ridge:
             # For numbers these would only repeat the ridge models, so they are fitted closely instead. Columns may
             # fix a number almost exactly: on twitch_engb's log of views, this cuts the held-out RMSE by a quarter.
-            per_row = design.dense.shape[1] + (design.sparse.matrix.nnz / len(design.dense) if design.sparse else 0)
+            per_row = design.dense.shape[1] + design.terms_per_row
             longer = int(np.clip(_CLOSE_FIT_ENTRIES / (len(rows) * per_row + 1), 1, _CLOSE_FIT_FACTOR))
         return fit_linear(design, rows, *arguments, penalty=recipe.penalty / longer, steps=recipe.steps * longer)
 
@@ -107,23 +106,28 @@ class Views:
 def designs(graph: Graph, typical_terms: float) -> dict[str, Design]:
     """The inputs of each linear model that this network has the makings of."""
     dense, matrix = graph.features.dense, graph.features.sparse
-    sparse = Operator(matrix, graph.workers) if matrix.shape[1] else None
+    sparse = graph.feature_operator(matrix) if matrix.shape[1] else None
     scale = max(dense.shape[1], 1) ** -0.5  # Makes rows about as long as those of TF-IDF.
     found = {"role": Design(graph.role, None)}
     if len(graph.reading.types) > graph.reading.n_apart:
-        found["types"] = Design(dense[:, :0], Operator(graph.type_bag, graph.workers))
+        found["types"] = Design(dense[:, :0], graph.type_bag)
     if graph.features.width:
-        own = Design(dense, sparse, dense_scale=scale)
+        own = Design(dense, sparse, dense_scale=scale, terms_per_row=typical_terms)
         around = [(1.0, ()), *((0.7, (mean,)) for mean in graph.aspects or [graph.mean])]
         found |= {"cautious": own, "ridge": own, "logistic": own}
         found["smoothed"] = Design(dense, sparse, [(1.0, (graph.smooth, graph.smooth))], scale)
         found["neighbours"] = Design(dense, sparse, around, scale)
     if sparse:
         # Without IDF, for data in which the commonest words are the telling ones.
-        flat = np.full(matrix.nnz, typical_terms**-0.5, np.float32)
-        presence = sp.csr_array((flat, matrix.indices, matrix.indptr), shape=matrix.shape)
-        found["presence"] = Design(dense, Operator(presence, graph.workers), dense_scale=scale)
+        presence = graph.each(partial(_flattened, typical_terms**-0.5), matrix)
+        found["presence"] = Design(
+            dense, graph.feature_operator(presence), dense_scale=scale, terms_per_row=typical_terms
+        )
     return found
+
+
+def _flattened(value: float, matrix: Sparse) -> Sparse:
+    return sp.csr_array((np.full(matrix.nnz, value, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,8 +139,12 @@ class Scoring:
     rows: Array
     folds: Array
 
-    def pick(self, stacked: Floats) -> Floats:
-        return stacked[self.rows, self.folds]
+    def pick(self, stacked: NodeArray) -> Floats:
+        return np.asarray(stacked[self.rows, self.folds])
+
+    @cached_property
+    def _seen(self) -> NodeArray:
+        return self.graph.place(self.views.seen)
 
     @cached_property
     def rate(self) -> Floats:
@@ -145,13 +153,13 @@ class Scoring:
     @cached_property
     def nearness(self) -> Floats:
         """How much of a random walk from each node ends at a visible label. Zero if none is within reach."""
-        return self.pick(self._walk(self.views.seen, 0.9))
+        return self.pick(self._walk(self._seen, 0.9))
 
     @cached_property
     def contexts(self) -> Floats:
         """What a score's weight may vary with. Level `k` of `Needs` uses the first ``k + 1`` rows."""
         degree = self.graph.structure[self.rows, 0]
-        unsupported = 1 / (1 + self.pick(self.graph.sum @ self.views.seen))
+        unsupported = 1 / (1 + self.pick(self.graph.sum @ self._seen))
         return np.array([np.ones_like(degree), 0.3 * degree.clip(-3, 3), unsupported - 0.4], np.float32)
 
     def scores(self, inputs: dict[str, Design], weights: dict[str, Floats], *, positional: bool) -> Iterator[Score]:
@@ -163,14 +171,14 @@ class Scoring:
         yield Score(Needs.COLUMNS, views.objective.link(self.rate), usual=1.0)
         for name in weights:
             yield Score(RECIPES[name].needs, self.pick(inputs[name] @ weights[name]), RECIPES[name].usual)
-        labels = views.targets[:, None, :] * views.seen[:, :, None]
+        labels = graph.place(views.targets)[:, None, :] * self._seen[:, :, None]
         yield Score(Needs.LABELS, self._shares(graph.spread, labels, 0.05))
-        for aspect in graph.aspects if graph.links_differ else ():
+        for aspect in graph.aspects if graph.reading.links_differ else ():
             yield Score(Needs.LABELS, self._shares(aspect, labels, 0.05))
         walked = self._shrunk(self.pick(self._walk(labels, 0.9)), self.nearness, 1e-3)
         yield Score(Needs.LABELS, walked - self.rate)
         yield Score(Needs.LABELS, self._relative(walked), usual=0.5)
-        surprise = labels - views.seen[:, :, None] * views.rate
+        surprise = labels - self._seen[:, :, None] * views.rate
         del labels
         if surprise.shape[2] <= _MAX_AFFINITY_INPUTS:
             yield Score(Needs.LABELS, self._affinity(surprise))
@@ -179,7 +187,7 @@ class Scoring:
             fitted = inputs["ridge"] @ weights["ridge"]
             yield Score(Needs.LABELS, self.pick(graph.mean @ (graph.mean @ fitted)))
             yield Score(Needs.LABELS, self.pick(self._walk(fitted, 0.8)))
-            surprise -= views.seen[:, :, None] * fitted
+            surprise -= self._seen[:, :, None] * fitted
             del fitted
         yield Score(Needs.LABELS, self.pick(graph.spread @ surprise))
         yield Score(Needs.LABELS, self.pick(self._walk(surprise, 0.8)))
@@ -189,7 +197,7 @@ class Scoring:
                 fitted = design @ views.fit(design, recipe) if views.visible.any() else np.zeros_like(surprise)
                 yield Score(Needs.LABELS, self.pick(fitted))
 
-    def _affinity(self, surprise: Floats) -> Floats:
+    def _affinity(self, surprise: NodeArray) -> Floats:
         """A ridge regression on the neighbours' labels, which learns which classes link to which."""
         graph, visible = self.graph, self.views.visible
         means = graph.aspects if 0 < len(graph.aspects) * surprise.shape[2] <= _MAX_AFFINITY_INPUTS else [graph.mean]
@@ -204,7 +212,7 @@ class Scoring:
             scores[self.folds == k] = wanted[self.folds == k] @ np.linalg.solve(gram, inputs.T @ surprise[learned, k])
         return scores
 
-    def _walk(self, values: Floats, onward: float) -> Floats:
+    def _walk(self, values: NodeArray, onward: float) -> NodeArray:
         """Personalised PageRank of `values`, from the neighbours on."""
         spread = self.graph.spread
         reached = spread @ values
@@ -215,8 +223,8 @@ class Scoring:
             reached += restart
         return reached
 
-    def _shares(self, operator: Operator, labels: Floats, doubt: float) -> Floats:
-        return self._relative(self._shrunk(self.pick(operator @ labels), self.pick(operator @ self.views.seen), doubt))
+    def _shares(self, operator: Linear, labels: NodeArray, doubt: float) -> Floats:
+        return self._relative(self._shrunk(self.pick(operator @ labels), self.pick(operator @ self._seen), doubt))
 
     def _shrunk(self, sums: Floats, mass: Floats, doubt: float) -> Floats:
         """The mean label, pulled towards the base rate where there is little `mass`."""

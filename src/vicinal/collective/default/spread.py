@@ -13,6 +13,7 @@ from vicinal.collective.default.objective import Objective
 from vicinal.collective.default.problem import Problem
 from vicinal.collective.default.scores import RECIPES, Needs, Score, Scoring, Views, designs
 from vicinal.collective.default.weighing import Logits, Sample, fit_level
+from vicinal.compiled import Workers
 
 # Positional scores help small networks most. On larger ones they cost more than all the other scores.
 _MAX_POSITIONAL_NODES = 100_000
@@ -39,7 +40,9 @@ class Spread:
     def fit(cls, problem: Problem) -> tuple[Self, Logits]:
         """The layer, and the out-of-fold logits of the labelled nodes."""
         graph, n_folds = problem.graph, problem.n_folds
-        typical_terms = max(graph.features.sparse.nnz / graph.n_nodes, 1.0)
+        typical_terms = max(
+            graph.features.sparse[problem.sample(problem.known, _MIN_BLEND_ROWS)].count_nonzero(axis=1).mean(), 1.0
+        )
         layer = cls(problem.rate, problem.label_weight, typical_terms, graph.n_nodes <= _MAX_POSITIONAL_NODES, {}, [])
         held_out = Logits.zeros(*problem.targets.shape)
         enough = max(_BLEND_CELLS // problem.targets.shape[1], _MIN_BLEND_ROWS)
@@ -70,7 +73,9 @@ class Spread:
     ) -> tuple[dict[str, Floats], Scoring, Iterator[Score]]:
         """For views that each hide some folds: their linear models, and the scores of the rows that they hide."""
         views, inputs = problem.views(hidden), designs(problem.graph, self.typical_terms)
-        fits = problem.graph.workers.map(lambda name: views.fit(inputs[name], RECIPES[name]), inputs)
+        # On a large network, each fit keeps all threads busy and holds large arrays.
+        workers = problem.graph.workers if self.positional else Workers(1)
+        fits = workers.map(lambda name: views.fit(inputs[name], RECIPES[name]), inputs)
         linear = dict(zip(inputs, fits, strict=True))
         scoring = Scoring(problem.graph, views, *np.nonzero(problem.known[:, None] & ~views.visible))
         return linear, scoring, scoring.scores(inputs, linear, positional=self.positional)

@@ -9,10 +9,11 @@ import numpy as np
 from vicinal.arrays import Array, Floats, Mask
 from vicinal.collective.default.batches import Batch, Batches
 from vicinal.collective.default.graph import Graph
+from vicinal.collective.default.inference import final_state, infer
 from vicinal.collective.default.layer import Correction, mixed_loss
 from vicinal.collective.default.optimiser import Optimiser
 from vicinal.collective.default.problem import Problem
-from vicinal.collective.default.unrolled import Dropout, Unrolled, final_state, infer, label_input
+from vicinal.collective.default.unrolled import Dropout, label_input
 from vicinal.collective.default.weighing import Logits
 from vicinal.collective.default.weights import Weights
 from vicinal.storage import State
@@ -21,7 +22,7 @@ _SPARSE_DROPOUT = 0.5
 # One step in this many shows no labels, so that the network also works where there are none.
 _LABEL_FREE_EVERY = 12
 _MAX_STEPS_PER_CHECK = 20
-_MAX_CHECKING_ROWS = 20_000
+_MIN_CHECKING_ROWS, _INTACT_ENOUGH = 1_000, 0.8
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,11 @@ class Recurrent:
     networks: list[Weights]
 
     def embedding(self, graph: Graph, targets: Floats, visible: Mask) -> Floats:
-        return final_state(self.networks[0], Batch.of(graph), label_input(targets, visible), self.rounds, graph.workers)
+        state = final_state(self.networks[0], graph, graph.place(targets), graph.place(visible), self.rounds)
+        return graph.fetch(state)
 
     def correction(self, graph: Graph, targets: Floats, visible: Mask) -> Floats:
-        whole, labels = Batch.of(graph), label_input(targets, visible)
-        outputs = (infer(weights, whole, labels, self.rounds, graph.workers) for weights in self.networks)
+        outputs = (infer(weights, graph, targets, visible, self.rounds) for weights in self.networks)
         return np.asarray(sum(outputs) / np.float32(len(self.networks)), np.float32)
 
     def state(self) -> State:
@@ -67,7 +68,8 @@ class Recurrent:
 @dataclass(frozen=True, eq=False)
 class Trained:
     weights: Weights
-    correction: Correction
+    correction: Correction | None
+    """None if the network is of no use in its region, and so was not applied to the rest of a large network."""
     work: int
     """Node updates spent in training, a measure of cost that does not depend on the clock."""
 
@@ -76,11 +78,11 @@ class Trainer:
     """Takes steps on the labels outside one fold."""
 
     def __init__(self, problem: Problem, k: int, so_far: Logits, batches: Batches, schedule: Schedule) -> None:
-        self._problem, self._schedule, self._visible = problem, schedule, problem.visible(k)
+        self._problem, self._schedule, self._nodes, self._visible = problem, schedule, batches.nodes, problem.visible(k)
         self._rng = rng = problem.rng(2, k, schedule.rounds)
         weights = Weights.initial(batches.whole, problem.targets.shape[1], rng)
         self.optimiser, self._gradient = Optimiser(weights), weights.like()
-        self._network = Unrolled(weights, batches.capacity, schedule.rounds, problem.graph.workers)
+        self._network = problem.unrolled(weights, batches.capacity, schedule.rounds, problem.graph.workers)
         self._dropout = Dropout.at(_SPARSE_DROPOUT, schedule.dropout, rng)
         self._stream = batches.stream(rng)
         nothing = np.broadcast_to(problem.prior, problem.targets.shape)
@@ -95,12 +97,12 @@ class Trainer:
             self._step(batch, with_labels=self._steps % _LABEL_FREE_EVERY > 0)
 
     def _step(self, batch: Batch, with_labels: bool) -> None:
-        weights = self.optimiser.weights
-        targets, visible = self._problem.targets[batch.nodes], self._visible[batch.nodes]
+        weights, nodes = self.optimiser.weights, self._nodes[batch.nodes]
+        targets, visible = self._problem.targets[nodes], self._visible[nodes]
         asked = visible & (self._rng.random(len(batch)) < (self._schedule.hidden if with_labels else 1))
         labels = label_input(targets, visible & ~asked)
         dropout = replace(self._dropout, key=int(self._rng.integers(1 << 60)))
-        logits = self._network.forward(weights, batch, labels, dropout) + self.offsets[with_labels][batch.nodes]
+        logits = self._network.forward(weights, batch, labels, dropout) + self.offsets[with_labels][nodes]
         # A node that lost links to the cut is unlike the same node in the whole network, so it counts for less.
         importance = asked * np.square(batch.intact)
         d_logits = (self._problem.objective.mean(logits) - targets) * (importance / max(importance.sum(), 1))[:, None]
@@ -113,15 +115,15 @@ class _Checkpoints:
 
     def __init__(self, half: Array, improvement: float) -> None:
         self._half, self._improvement = half, improvement
-        self._lowest, self._record = np.full(3, np.inf), np.full(2, np.inf)
+        self.lowest, self._record = np.full(3, np.inf), np.full(2, np.inf)
         self._kept: dict[int, Weights] = {}
         self.idle = 0
 
     def add(self, weights: Weights, mixed: Floats, alone: Floats) -> None:
         """Take each held-out row's loss when `weights` are mixed with the earlier layers, and when they are not."""
         sums, snapshot = np.array([*np.bincount(self._half, mixed, 2), mixed.sum()]), weights.like(weights.flat)
-        self._kept |= dict.fromkeys(np.flatnonzero(sums < self._lowest).tolist(), snapshot)
-        self._lowest = np.minimum(self._lowest, sums)
+        self._kept |= dict.fromkeys(np.flatnonzero(sums < self.lowest).tolist(), snapshot)
+        self.lowest = np.minimum(self.lowest, sums)
         # A network that starts from nothing is behind for a while, so its own loss counts as progress too.
         losses = np.array([sums[-1], alone.sum()])
         improved = losses < (1 - self._improvement) * self._record
@@ -137,26 +139,32 @@ class _Checkpoints:
 
 def train(problem: Problem, k: int, so_far: Logits, batches: Batches, schedule: Schedule) -> Trained:
     """Train until the loss on fold `k` stops falling."""
-
-    def output(weights: Weights, shown: Mask) -> Floats:
-        labels = label_input(problem.targets, shown)
-        return infer(weights, batches.whole, labels, schedule.rounds, problem.graph.workers)
-
     trainer, held = Trainer(problem, k, so_far, batches, schedule), problem.fold == k
-    quarter, rows = problem.rng(3, k).integers(0, 4, len(held)), problem.sample(held, _MAX_CHECKING_ROWS)
+    quarter, checked = problem.rng(3, k).integers(0, 4, len(held)), _most_intact(batches, held)
+    if not len(checked):
+        return Trained(trainer.optimiser.average, None, 1)
+    rows, region_labels = batches.nodes[checked], (problem.targets[batches.nodes], problem.visible(k)[batches.nodes])
     base, targets, offset = so_far.best[rows], problem.targets[rows], trainer.offsets[True][rows]
     checkpoints = _Checkpoints(quarter[rows] % 2, schedule.improvement)
     for _ in range(schedule.max_checks):
         trainer.run(int(np.clip(batches.per_pass, schedule.min_steps_per_check, _MAX_STEPS_PER_CHECK)))
-        current = output(trainer.optimiser.average, problem.visible(k))[rows]
+        current = infer(trainer.optimiser.average, batches.region, *region_labels, schedule.rounds)[checked]
         mixed = mixed_loss(base, current, problem.prior, targets, problem.objective)
         checkpoints.add(trainer.optimiser.average, mixed, problem.objective.loss(current + offset, targets))
         if checkpoints.idle >= schedule.patience or mixed.mean() < problem.negligible_loss:
             break
 
+    before = mixed_loss(base, np.zeros_like(base), problem.prior, targets, problem.objective).sum()
+    if not batches.is_whole and checkpoints.lowest[-1] >= (1 - schedule.improvement) * before:
+        return Trained(checkpoints.best, None, trainer.work)
+
+    def output(weights: Weights, shown: Mask) -> Floats:
+        graph = batches.region if batches.is_whole else problem.graph
+        return infer(weights, graph, problem.targets, shown, schedule.rounds)
+
     # Each half is predicted by the weights that the other half chose. Scattered labels are hidden a quarter of the
     # fold at a time, which leaves the network nearly all the labels that it will have in use.
-    with_labels, n_pieces = np.zeros_like(problem.targets), 4 if problem.scattered else 2
+    with_labels, n_pieces = np.zeros_like(problem.targets), 4 if problem.scattered and batches.is_whole else 2
     for piece in range(n_pieces):
         asked = held & (quarter % n_pieces == piece)
         shown = problem.known & ~(asked if problem.scattered else held)
@@ -164,3 +172,11 @@ def train(problem: Problem, k: int, so_far: Logits, batches: Batches, schedule: 
     without_labels = output(checkpoints.best, np.zeros_like(held))
     correction = Correction(np.flatnonzero(held), with_labels[held], without_labels[held])
     return Trained(checkpoints.best, correction, trainer.work)
+
+
+def _most_intact(batches: Batches, held: Mask) -> Array:
+    """Positions in the region of the held-out nodes that have most of their links inside it."""
+    rows = np.flatnonzero(held[batches.nodes])
+    intact = batches.whole.intact[rows]
+    enough = max(int((intact >= _INTACT_ENOUGH).sum()), _MIN_CHECKING_ROWS)
+    return np.sort(rows[np.argsort(-intact, kind="stable")[:enough]])

@@ -1,5 +1,6 @@
 """Oblivious decision trees with a vector in each leaf: every node of a level asks the same question."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,15 +33,24 @@ class Forest:
     def first(self, n_trees: int) -> "Forest":
         return Forest(self.feature[:n_trees], self.cut[:n_trees], self.leaves[:n_trees])
 
-    def logits(self, bins: Bins, workers: Workers) -> Floats:
-        """The sum of the trees for each column of `bins`."""
-        if self.feature.max(initial=-1) >= len(bins):
+    def logits(self, workers: Workers, *blocks: Bins) -> Floats:
+        """The sum of the trees for each row. `blocks` are (n_rows, some features), side by side."""
+        if self.feature.max(initial=-1) >= sum(block.shape[1] for block in blocks):
             raise ValueError("the trees ask for a feature that the profile lacks")
-        out = np.zeros((bins.shape[1], self.leaves.shape[2]), np.float32)
+        out = np.zeros((len(blocks[0]), self.leaves.shape[2]), np.float32)
         feature, cut, leaves = self.feature.copy(), self.cut.copy(), self.leaves.copy()  # Loaded ones are read-only.
-        starts = range(0, len(out), _BLOCK)
-        workers.map(lambda start: _predict(feature, cut, leaves, bins, start, out[start : start + _BLOCK]), starts)
+
+        def predict(start: int) -> None:
+            rows = slice(start, start + _BLOCK)
+            _predict(feature, cut, leaves, by_feature([block[rows] for block in blocks]), out[rows])
+
+        workers.map(predict, range(0, len(out), _BLOCK))
         return out
+
+
+def by_feature(blocks: Sequence[Bins]) -> Bins:
+    """(n_features, n_rows), as the kernels read bins."""
+    return np.ascontiguousarray(np.hstack(blocks).T)
 
 
 def bin_edges(values: Floats) -> Floats:
@@ -52,25 +62,24 @@ def bin_edges(values: Floats) -> Floats:
     return edges
 
 
-def binned(values: Floats, edges: Floats) -> Bins:
-    """(n_features, n_rows): how many edges lie below each value."""
+def binned(edges: Floats, values: Floats) -> Bins:
+    """How many edges lie below each value."""
     if edges.shape != (values.shape[1], N_BINS - 1):
         raise ValueError("the edges do not match the features")
-    bins = np.empty(values.shape[::-1], np.uint8)
+    bins = np.empty(values.shape, np.uint8)
     _bin(np.require(values, np.float32, ["C", "W"]), np.require(edges, requirements=["C", "W"]), bins)
     return bins
 
 
 @kernel
 def _bin(values: Floats, edges: Floats, bins: Bins) -> None:
-    for start in range(0, len(values), 256):
+    for row in range(len(values)):
         for k in range(len(edges)):
-            for row in range(start, min(start + 256, len(values))):
-                below, step = 0, N_BINS // 2
-                while step:
-                    below += step * (edges[k, below + step - 1] < values[row, k])
-                    step //= 2
-                bins[k, row] = below
+            below, step = 0, N_BINS // 2
+            while step:
+                below += step * (edges[k, np.uint64(below + step - 1)] < values[row, k])
+                step //= 2
+            bins[row, k] = below
 
 
 @kernel
@@ -179,11 +188,11 @@ def newton_leaves(
 
 
 @kernel
-def _predict(feature: Indices, cut: Indices, leaves: Floats, bins: Bins, start: int, out: Floats) -> None:
+def _predict(feature: Indices, cut: Indices, leaves: Floats, bins: Bins, out: Floats) -> None:
     leaf = np.zeros(len(out), np.uint8)
     for tree in range(len(feature)):
         for level in range(feature.shape[1]):
-            column, above = bins[feature[tree, level], start : start + len(out)], np.uint8(cut[tree, level])
+            column, above = bins[feature[tree, level]], np.uint8(cut[tree, level])
             for row in range(len(out)):
                 leaf[row] |= (column[row] > above) << level
         for row in range(len(out)):

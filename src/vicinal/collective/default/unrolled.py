@@ -21,8 +21,8 @@ import numpy as np
 from vicinal.arrays import Floats, Mask
 from vicinal.collective.default import cells
 from vicinal.collective.default.batches import Batch
-from vicinal.collective.default.cells import MASK_POSITIONS, WIDTH
-from vicinal.collective.default.products import multiply
+from vicinal.collective.default.cells import KEEP_ALL, MASK_POSITIONS, WIDTH
+from vicinal.collective.default.products import CSR, multiply
 from vicinal.collective.default.weights import Weights
 from vicinal.compiled import Workers
 
@@ -45,8 +45,7 @@ class Dropout:
         return cls(for_sparse, for_state)
 
 
-_KEEP_ALL = np.ones((1, MASK_POSITIONS + WIDTH), np.float32)
-NO_DROPOUT = Dropout(_KEEP_ALL, _KEEP_ALL)
+NO_DROPOUT = Dropout(KEEP_ALL, KEEP_ALL)
 
 
 class Unrolled:
@@ -78,7 +77,7 @@ class Unrolled:
             joined, message = self._joined[t, rows], self._message_cells[t, rows]
             cells.normalise(self._state[rows], joined, self._gain[t, rows])
             np.matmul(joined[:, :WIDTH], weights.message, out=message)
-            cells.fire(message, self._label_input[rows], _KEEP_ALL, 0, self._sent[t % 2, rows], False)
+            cells.fire(message, self._label_input[rows], KEEP_ALL, 0, self._sent[t % 2, rows], False)
 
         def begin(rows: slice) -> None:
             _project(weights, batch, rows, dropout, self._projected[rows], self._state[rows])
@@ -89,7 +88,7 @@ class Unrolled:
 
         def receive(rows: slice, t: int) -> None:
             joined, entity = self._joined[t, rows], self._entity_cells[t, rows]
-            _gather(weights, batch, rows, self._sent[t % 2], joined)
+            gather(weights, batch.forward[1], rows, self._sent[t % 2], joined)
             np.matmul(joined, weights.update, out=entity)
             cells.fire(entity, self._own_input[rows], dropout.state, _key(dropout, t, rows), self._state[rows], True)
             if t + 1 < self._rounds:
@@ -98,9 +97,9 @@ class Unrolled:
                 cells.normalise(self._state[rows], self._normal[rows], self._gain[-1, rows])
                 np.matmul(self._normal[rows], weights.output, out=logits[rows])
 
-        _in_blocks(self._workers, batch, begin)
+        in_blocks(self._workers, len(batch), begin)
         for t in range(self._rounds):
-            _in_blocks(self._workers, batch, receive, t)
+            in_blocks(self._workers, len(batch), receive, t)
         return logits
 
     def backward(
@@ -141,7 +140,7 @@ class Unrolled:
                     multiply(mean, rows, d_received, out)
                 if relation:
                     d_sent[rows] += out
-            cells.fire_back(d_message, d_sent[rows], _KEEP_ALL, 0, d_label_input[rows])
+            cells.fire_back(d_message, d_sent[rows], KEEP_ALL, 0, d_label_input[rows])
             partial.message += joined[:, :WIDTH].T @ d_message
             np.matmul(d_message, weights.message.T, out=d_normal[rows])
             cells.normalise_back(joined, self._gain[t, rows], d_normal[rows], self._normal[rows], d_state[rows])
@@ -155,44 +154,13 @@ class Unrolled:
             np.matmul(batch.dense[rows].T, d_state[rows], out=partial.dense)
             cells.drop(d_state[rows], dropout.sparse, dropout.key + rows.start)
 
-        _in_blocks(self._workers, batch, begin)
+        in_blocks(self._workers, len(batch), begin)
         for t in reversed(range(self._rounds)):
-            _in_blocks(self._workers, batch, unsend, t)
+            in_blocks(self._workers, len(batch), unsend, t)
         gradient.small[:] = 0
         for partial in self._partial[: -(-len(batch) // BLOCK)]:
             gradient.small += partial.flat
         multiply(features, slice(0, len(gradient.sparse)), d_state, gradient.sparse)
-
-
-def final_state(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: Workers) -> Floats:
-    """``layer_norm(r)`` after the last round, in a third of the memory that one round of training takes."""
-    projected, state, sent = (np.empty((len(batch), WIDTH), np.float32) for _ in range(3))
-
-    def normalised(rows: slice, width: int = WIDTH) -> Floats:
-        out = np.empty((rows.stop - rows.start, width), np.float32)
-        cells.normalise(state[rows], out, np.empty(len(out), np.float32))
-        return out
-
-    def send(rows: slice) -> None:
-        cells.fire(normalised(rows) @ weights.message, labels[rows] @ weights.label, _KEEP_ALL, 0, sent[rows], False)
-
-    def receive(rows: slice) -> None:
-        joined = normalised(rows, len(weights.update))
-        _gather(weights, batch, rows, sent, joined)
-        own = projected[rows] @ weights.own + weights.bias
-        cells.fire(joined @ weights.update, own, _KEEP_ALL, 0, state[rows], True)
-
-    _in_blocks(workers, batch, lambda rows: _project(weights, batch, rows, NO_DROPOUT, projected[rows], state[rows]))
-    for _ in range(rounds):
-        _in_blocks(workers, batch, send)
-        _in_blocks(workers, batch, receive)
-    cells.normalise(state, state, np.empty(len(state), np.float32))
-    return state
-
-
-def infer(weights: Weights, batch: Batch, labels: Floats, rounds: int, workers: Workers) -> Floats:
-    """The logits of `Unrolled.forward`, without remembering the rounds."""
-    return np.asarray(final_state(weights, batch, labels, rounds, workers) @ weights.output)
 
 
 def label_input(targets: Floats, shown: Mask) -> Floats:
@@ -207,7 +175,7 @@ def _key(dropout: Dropout, t: int, rows: slice) -> int:
 
 def _project(weights: Weights, batch: Batch, rows: slice, dropout: Dropout, projected: Floats, state: Floats) -> None:
     """Write the projected features of `rows` to both `projected` and `state`."""
-    if (batch.sparse.shape[1], len(batch.means), batch.means[0].attributes.shape[1]) != weights.sizes[1:4]:
+    if batch.sparse.shape[1] != len(weights.sparse):
         raise ValueError("the weights do not match the features")
     np.matmul(batch.dense[rows], weights.dense, out=projected)
     if len(weights.sparse):
@@ -217,15 +185,18 @@ def _project(weights: Weights, batch: Batch, rows: slice, dropout: Dropout, proj
     state[:] = projected
 
 
-def _gather(weights: Weights, batch: Batch, rows: slice, sent: Floats, joined: Floats) -> None:
-    for relation, (mean, attributes) in enumerate(batch.forward[1], 1):
+def gather(weights: Weights, relations: list[tuple[CSR, Floats]], rows: slice, sent: Floats, joined: Floats) -> None:
+    """Write what `rows` receive along each relation to `joined`, after its first `WIDTH` columns."""
+    if [attributes.shape[1] for _, attributes in relations] != [len(weights.link)] * weights.sizes[2]:
+        raise ValueError("the weights do not match the links")
+    for relation, (matrix, attributes) in enumerate(relations, 1):
         if len(weights.link):
-            links = (mean[0][rows.start : rows.stop + 1], *mean[1:], attributes, weights.link)
+            links = (matrix[0][rows.start : rows.stop + 1], *matrix[1:], attributes, weights.link)
             cells.gather(*links, sent, joined, relation * WIDTH)
         else:
-            multiply(mean, rows, sent, joined, relation * WIDTH)
+            multiply(matrix, rows, sent, joined, relation * WIDTH)
 
 
-def _in_blocks(workers: Workers, batch: Batch, work: Callable[..., object], *arguments: int) -> None:
-    blocks = [slice(start, min(start + BLOCK, len(batch))) for start in range(0, len(batch), BLOCK)]
+def in_blocks(workers: Workers, n_rows: int, work: Callable[..., object], *arguments: int) -> None:
+    blocks = [slice(start, min(start + BLOCK, n_rows)) for start in range(0, n_rows, BLOCK)]
     workers.map(lambda rows: work(rows, *arguments), blocks)

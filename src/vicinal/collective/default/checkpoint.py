@@ -1,0 +1,52 @@
+"""A file that lets a long fit resume after the last layer that it finished."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from vicinal.collective.default.problem import Problem
+from vicinal.errors import InputError
+from vicinal.files import PathLike
+from vicinal.storage import State, read_model, write_model
+
+_KIND = "checkpoint"
+
+
+class Checkpoint:
+    def __init__(self, path: PathLike, problem: Problem, effort: str) -> None:
+        self._path, self._fingerprint = Path(path), _fingerprint(problem, effort)
+
+    def load(self) -> State | None:
+        """What was saved, unless that was for other data or settings."""
+        if not self._path.exists():
+            return None
+        try:
+            kind, saved = read_model(self._path)
+        except InputError:
+            kind = ""
+        if kind != _KIND:
+            raise InputError(
+                f"{self._path} exists and is not a checkpoint. Remove it, or name another with --checkpoint."
+            )
+        return saved["state"] if saved["fingerprint"] == self._fingerprint else None
+
+    def save(self, state: State) -> None:
+        write_model(self._path, _KIND, {"fingerprint": self._fingerprint, "state": state})
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+def _fingerprint(problem: Problem, effort: str) -> str:
+    """A hash of the labels and settings, and of a random mix of every feature passed along every kind of link."""
+    graph, rng = problem.graph, np.random.default_rng(0)
+    parts = (graph.features.dense, graph.features.sparse, graph.structure)
+    mixed = sum(part @ rng.standard_normal((part.shape[1], 1), np.float32) for part in parts)
+    mixed = mixed + graph.place(rng.standard_normal((graph.n_nodes, 1), np.float32))
+    digest = hashlib.sha256(repr((effort, problem.seed, problem.scattered, graph.reading.types)).encode())
+    for array in (problem.targets, problem.fold):
+        digest.update(array.tobytes())
+    for values in (mixed, *(mean @ mixed for mean in [graph.mean, *graph.aspects])):
+        digest.update(graph.fetch(values).tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,57 @@
+"""The default method's training passes on a PyTorch device."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from vicinal.arrays import Floats
+from vicinal.collective.default.batches import Batch
+from vicinal.collective.default.unrolled import Dropout
+from vicinal.collective.default.weights import Weights
+from vicinal.compiled import Workers
+from vicinal.nn.rncc import UnrolledRNCC, batch_tensors
+
+_BATCHES_KEPT = 320
+
+
+class DeviceUnrolled:
+    """Stands in for `Unrolled`. Weights and gradients cross to the device at each step; batches stay there."""
+
+    def __init__(self, device: torch.device, weights: Weights, capacity: int, rounds: int, workers: Workers) -> None:
+        with torch.random.fork_rng([]):
+            self._module = UnrolledRNCC._from_weights(weights, rounds).to(device)
+        self._device, self._random = device, torch.Generator(device)
+        self._inputs = lru_cache(_BATCHES_KEPT)(
+            lambda batch: {k: v.to(device) for k, v in batch_tensors(batch).items()}
+        )
+
+    def forward(self, weights: Weights, batch: Batch, labels: Floats, dropout: Dropout) -> Floats:
+        def drop(values: torch.Tensor, masks: Floats) -> torch.Tensor:
+            choices = torch.from_numpy(masks[0]).to(self._device)
+            return (
+                values * choices[torch.randint(len(choices), values.shape, generator=self._random, device=self._device)]
+            )
+
+        self._random.manual_seed(dropout.key)
+        self._module._load(weights)
+        inputs, shown = dict(self._inputs(batch)), torch.from_numpy(labels).to(self._device)
+        x, n_dense = inputs.pop("x"), len(weights.dense)
+        if x.is_sparse:  # Words are dropped before they are projected, where the kernels drop their projection.
+            values = torch.where(x.indices()[1] < n_dense, x.values(), drop(x.values(), dropout.sparse))
+            x = torch.sparse_coo_tensor(x.indices(), values, x.shape, is_coalesced=True, check_invariants=False)
+        self._logits = self._module(
+            x, y=shown[:, :-2], shown=shown[:, -2], dropout=lambda values: drop(values, dropout.state), **inputs
+        )
+        return np.asarray(self._logits.detach().cpu().numpy())
+
+    def backward(
+        self, weights: Weights, batch: Batch, labels: Floats, dropout: Dropout, d_logits: Floats, gradient: Weights
+    ) -> None:
+        self._module.zero_grad()
+        self._logits.backward(torch.from_numpy(d_logits).to(self._device))
+        gradients = {
+            name: torch.zeros_like(each) if each.grad is None else each.grad
+            for name, each in self._module.named_parameters()
+        }
+        UnrolledRNCC._write(gradients, gradient)

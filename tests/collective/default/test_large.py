@@ -1,0 +1,89 @@
+"""What large networks need, tried on small ones by lowering the thresholds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from vicinal import CollectiveClassifier, InputError, load
+from vicinal.collective.default import batches, graph, memory
+
+
+@pytest.fixture
+def product(make_network):
+    """The label is the sign of the sum of `a * b` over three neighbours, which no mean of `a` or `b` shows."""
+    rng = np.random.default_rng(0)
+    (a, b), target = rng.normal(size=(2, 1200)), rng.integers(0, 1200, (1200, 3))
+    truth, source = (a * b)[target].sum(axis=1) > 0, np.repeat(np.arange(1200), 3)
+    return make_network(truth, source, target.ravel(), known=rng.random(1200) < 0.5, columns={"a": a, "b": b}), truth
+
+
+def accuracy(model, network, truth):
+    return (model.predict_proba(network).argmax(axis=1) == truth)[network.blank].mean()
+
+
+def test_scaling_at_each_use_and_mapped_arrays_give_the_same_answer(planted, monkeypatch):
+    words = sp.random_array((600, 80), density=0.1, rng=0, format="csr", dtype=np.float32)
+    network = replace(planted()[0], matrix=words)
+    expected = CollectiveClassifier(effort="quick").fit(network).predict_proba(network)
+    monkeypatch.setattr(graph, "_MAX_COPIED_ENTRIES", 0)
+    monkeypatch.setattr(memory, "_MAPPED_FROM_BYTES", 1000)
+    assert isinstance(memory.mapped(np.ones(1000)).base, np.memmap)
+    np.testing.assert_allclose(
+        CollectiveClassifier(effort="quick").fit(network).predict_proba(network), expected, atol=0.02
+    )
+
+
+def test_a_network_trained_on_a_region_serves_the_whole(product, monkeypatch):
+    monkeypatch.setattr(batches, "_MAX_REGION", 800)
+    model = CollectiveClassifier().fit(product[0])
+    assert model._stack.layers[-1][0].kind == "rncc"
+    assert accuracy(model, *product) > 0.8
+
+
+def test_another_device_trains_through_pytorch_and_saves_the_same_kind_of_file(product, tmp_path, monkeypatch):
+    monkeypatch.setattr("vicinal.collective.default.unrolled.Unrolled.forward", None)
+    CollectiveClassifier(device="cpu:0").fit(product[0]).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert (model.device, model._stack.layers[-1][0].kind) == ("cpu", "rncc")
+    assert accuracy(model, *product) > 0.8
+
+
+def test_a_killed_fit_resumes_with_the_same_result_unless_the_data_changed(planted, tmp_path):
+    network, path, stages = planted()[0], tmp_path / "checkpoint", []
+
+    def killed_fit():
+        def die(stage, done):
+            if "recurrent" in stage:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            CollectiveClassifier(checkpoint=path).fit(network, progress=die)
+
+    killed_fit()
+    resumed = CollectiveClassifier(checkpoint=path).fit(network, progress=lambda stage, done: stages.append(stage))
+    assert "recurrent" in stages[0]
+    assert np.array_equal(
+        resumed._validation.probabilities, CollectiveClassifier().fit(network)._validation.probabilities
+    )
+    assert not path.exists()
+
+    killed_fit()
+    stages.clear()
+    CollectiveClassifier(checkpoint=path).fit(planted(signal=2)[0], progress=lambda stage, done: stages.append(stage))
+    assert "Spreading" in stages[0]
+
+
+def test_another_file_is_never_taken_for_a_checkpoint(planted, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="not a checkpoint"):
+        CollectiveClassifier(checkpoint=tmp_path / "notes").fit(planted()[0])
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_a_network_that_cannot_fit_is_refused(planted, monkeypatch):
+    assert memory.machine_memory() > 1e8
+    monkeypatch.setattr(memory, "machine_memory", lambda: 1e5)
+    with pytest.raises(InputError, match="600 nodes.*need at least.*--cluster"):
+        CollectiveClassifier().fit(planted()[0])
