@@ -10,13 +10,12 @@ from vicinal import CollectiveClassifier, InputError, load
 from vicinal.collective.default import batches, graph, memory
 
 
-@pytest.fixture
-def product(make_network):
+def product(make_network, n_nodes):
     """The label is the sign of the sum of `a * b` over three neighbours, which no mean of `a` or `b` shows."""
     rng = np.random.default_rng(0)
-    (a, b), target = rng.normal(size=(2, 1200)), rng.integers(0, 1200, (1200, 3))
-    truth, source = (a * b)[target].sum(axis=1) > 0, np.repeat(np.arange(1200), 3)
-    return make_network(truth, source, target.ravel(), known=rng.random(1200) < 0.5, columns={"a": a, "b": b}), truth
+    (a, b), target = rng.normal(size=(2, n_nodes)), rng.integers(0, n_nodes, (n_nodes, 3))
+    truth, source = (a * b)[target].sum(axis=1) > 0, np.repeat(np.arange(n_nodes), 3)
+    return make_network(truth, source, target.ravel(), known=rng.random(n_nodes) < 0.5, columns={"a": a, "b": b}), truth
 
 
 def accuracy(model, network, truth):
@@ -35,19 +34,21 @@ def test_scaling_at_each_use_and_mapped_arrays_give_the_same_answer(planted, mon
     )
 
 
-def test_a_network_trained_on_a_region_serves_the_whole(product, monkeypatch):
-    monkeypatch.setattr(batches, "_MAX_REGION", 800)
-    model = CollectiveClassifier().fit(product[0])
+def test_a_network_trained_on_a_region_serves_the_whole(make_network, monkeypatch):
+    network, truth = product(make_network, 2400)
+    monkeypatch.setattr(batches, "_MAX_REGION", 1600)
+    model = CollectiveClassifier().fit(network)
     assert model._stack.layers[-1][0].kind == "rncc"
-    assert accuracy(model, *product) > 0.8
+    assert accuracy(model, network, truth) > 0.8
 
 
-def test_another_device_trains_through_pytorch_and_saves_the_same_kind_of_file(product, tmp_path, monkeypatch):
+def test_another_device_trains_through_pytorch_and_saves_the_same_kind_of_file(make_network, tmp_path, monkeypatch):
+    network, truth = product(make_network, 800)
     monkeypatch.setattr("vicinal.collective.default.unrolled.Unrolled.forward", None)
-    CollectiveClassifier(device="cpu:0").fit(product[0]).save(tmp_path / "model")
+    CollectiveClassifier(device="cpu:0").fit(network).save(tmp_path / "model")
     model = load(tmp_path / "model")
     assert (model.device, model._stack.layers[-1][0].kind) == ("cpu", "rncc")
-    assert accuracy(model, *product) > 0.8
+    assert accuracy(model, network, truth) > 0.8
 
 
 def test_a_killed_fit_resumes_with_the_same_result_unless_the_data_changed(planted, tmp_path):
