@@ -23,6 +23,7 @@ from vicinal.evaluation.filling import STATUSES
 from vicinal.evaluation.folds import fold_generator, lie_apart, scattered_folds
 from vicinal.network import Network
 from vicinal.tables.describe import describe
+from vicinal.tables.inputs import input_kind, shown_name
 
 if TYPE_CHECKING:
     from vicinal.api.classifying import Job
@@ -43,13 +44,16 @@ def train_on_cluster(
     job: "Job", model: NodeClassifier, progress: Progress, on_read: Callable[[Network, list[str]], None] | None
 ) -> Outcome:
     options, nodes = dict(job.reading), job.nodes
-    target, task = options.pop("target"), options.pop("task")
+    target, task = options.pop("target"), options["task"]
     edges = job.edges[0] if isinstance(job.edges, tuple | list) and len(job.edges) == 1 else job.edges
     if not isinstance(nodes, str | os.PathLike) or not isinstance(edges, str | os.PathLike):
         raise InputError("A cluster needs the paths of one node table and one edge table that its workers can read.")
+    if (kind := input_kind(nodes)) != "table":
+        raise InputError(f"{shown_name(nodes)} is a {kind}, and a cluster reads only tables. Leave out --cluster.")
     if not isinstance(model, CollectiveClassifier) or not isinstance(target, str) or task not in (None, "classes"):
         raise InputError("A cluster runs the default method on one column of classes. Leave out --cluster.")
     refuse_on_cluster(validate_by=model.validate_by, text_model=model.text_model, link_on=options.get("link_on"))
+    refuse_on_cluster(allow_blank_ids=options.get("allow_blank_ids"))
     with connected(job.cluster) as client, Workers(model.n_jobs) as workers:
         progress("Reading", 0.01)
         spread = read_spread(client, nodes, edges, target, options)
@@ -58,6 +62,7 @@ def train_on_cluster(
         network, graph = spread.network, ClusterGraph(spread.features, spread.links, spread.reading, workers)
         check_labels(network)
         model._begin_fit(network, spread.encoder)
+        model._had_links = True  # They are on the workers, not in `network`.
         folds = scattered_folds(network, N_FOLDS, fold_generator(model._seed))
         del spread
         reached = model._fit_on(network, graph, folds, progress).reached

@@ -24,11 +24,13 @@ _WAIT_SECONDS = 60
 @contextmanager
 def connected(cluster: Any) -> Iterator[Client]:
     """`cluster` is a client, a scheduler's address, `local`, or `local:N` for N workers."""
+    if re.fullmatch(r"\d*|local:0*", str(cluster), re.IGNORECASE):
+        raise InputError(f"--cluster {cluster!r} names no cluster. Give a scheduler's address, or local:N.")
     with dask.config.set(_SETTINGS), ExitStack() as opened:
         try:
             if not isinstance(cluster, str):
                 client = cluster
-            elif local := re.fullmatch(r"local(?::([1-9]\d*))?", cluster):
+            elif local := re.fullmatch(r"local(?::([1-9]\d*))?", cluster, re.IGNORECASE):
                 client = opened.enter_context(Client(opened.enter_context(_local(int(local[1] or available_cores())))))
             else:
                 client = opened.enter_context(Client(cluster, set_as_default=False))

@@ -3,17 +3,16 @@
 A sample from every part is read first, by the ordinary reader. The parts are then read as a saved model's tables are.
 """
 
-import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from vicinal.cluster.ranges import SAMPLE_ROWS, Ranges, Scan
 from vicinal.cluster.sharded import Future, Layout, Sharded
 from vicinal.collective.default.links import LinkArrays
 from vicinal.collective.default.relations import LinkReading
@@ -21,15 +20,12 @@ from vicinal.encoding import ColumnEncoder
 from vicinal.errors import DataWarning, InputError
 from vicinal.files import PathLike
 from vicinal.network import BLANK, Links, Network, class_key, match_classes
-from vicinal.tables.edges import scan_edges
-from vicinal.tables.frames import is_parquet, parquet_scan, reading_parquet
-from vicinal.tables.header import name_key
-from vicinal.tables.ids import ID_NAMES
-from vicinal.tables.options import ReadOptions
+from vicinal.tables.edges import ends_by_content, named_ends, scan_edges, with_reverses
+from vicinal.tables.ids import ID_NAMES, NodeIndex
+from vicinal.tables.labels import read_labels
+from vicinal.tables.options import ReadOptions, as_names
 from vicinal.tables.reader import read_network
-from vicinal.tables.table import Remarks, Table, scan_table
-
-_SAMPLE_ROWS = 100_000
+from vicinal.tables.table import Remarks, Table, listed, read_table, scan_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,111 +48,125 @@ def read_spread(
 ) -> SpreadNetwork:
     """`options` are keywords of `read_network`."""
     text = ReadOptions(**{field.name: options[field.name] for field in fields(ReadOptions) if field.name in options})
-    scan_nodes = partial(scan_table, options=text, expected=[target, *filter(None, [options.get("id")]), *ID_NAMES])
-    layout, frames = _read_in_parts(client, sorted(client.nthreads()), nodes, scan_nodes)
-    sample_frame = _sample(frames)
-    node_options, edge_options = _shared_out(options, sample_frame.columns)
-    sample = _in(nodes, read_network, sample_frame, target=target, task="classes", **node_options)
+    scan_nodes = partial(scan_table, options=text, expected=[target, *as_names(options.get("id")), *ID_NAMES])
+    ranges = Ranges.read(client, sorted(client.nthreads()), nodes, scan_nodes)
+    frames, layout, table = ranges.frames, ranges.frames.layout, ranges.table
+    node_options, edge_options = _shared_out(options, table)
+    sample, node_options = _read_sample(ranges, target, node_options)
+    del ranges
     encoder = ColumnEncoder.fit(sample.columns)
     as_sample = {"target_optional": True, "columns": encoder.kinds, "as_trained": sample.reading, "task": "classes"}
     parts = layout.each(partial(_in, nodes, _quietly, target=target, **node_options | as_sample), frames)
     features = layout.each(lambda part: encoder.transform(part.columns, n_rows=part.n_nodes), parts)
     network = _joined_nodes(nodes, layout.each(lambda part: replace(part, columns=()), parts).fetch(), layout)
     ids = layout.client.submit(pl.DataFrame, {network.id_name: network.ids}, pure=False)
-    scan_links = partial(_scan_links, replace(text, sheet=options.get("edge_sheet")), options.get("ends") or ())
+    scan_links = partial(_scan_links, replace(text, sheet=options.get("edge_sheet")), _ends(options))
     links, reading, n_links, remarks = _read_links(
-        layout, edges, scan_links, ids, edge_options | {"id": network.id_name}
+        layout, edges, scan_links, ids, edge_options | {"id": network.id_name, "task": None}
     )
     # Each table's reading leaves empty what only the other one shows.
     remembered = {key: value for key, value in remarks.reading.items() if value not in (None, [], ())}
     remembered["ignore"] = [*sample.reading["ignore"], *remarks.reading["ignore"]]
+    if mark := node_options["decimal"]:
+        remembered["was_decimal"] = [table.separator, mark]
     network = replace(
         network,
         reading=dict(sample.reading) | remembered,
-        notes=(*sample.notes, *remarks.notes),
+        notes=(*table.remarks.notes, *sample.notes, *remarks.notes),
         warnings=(*sample.warnings, *remarks.warnings),
     )
     return SpreadNetwork(network, sample, n_links, encoder, features, links, reading)
 
 
+def _read_sample(ranges: Ranges, target: str, options: dict[str, Any]) -> tuple[Network, dict[str, Any]]:
+    """The sample of nodes, and the options that make every part read alike."""
+    table = ranges.table
+    if (name := table.find(target)) is None and "," in target:
+        raise InputError("A cluster runs the default method on one column of classes. Leave out --cluster.")
+    name = name or table.require(target, "--target")
+    # For its refusal of `NA` for a blank, which it makes only of a text file.
+    read_labels(replace(table, remarks=Remarks()), name)
+    options = options | {"id": _id_name(table, name, options)}
+    options["decimal"] = ranges.decimal([name, *as_names(options["id"]), *options["ignore"]], options["columns"])
+    return _in(table.name, read_network, ranges.sample, target=target, **options), options
+
+
+def _id_name(table: Table, target: str, options: Mapping[str, Any]) -> str | None:
+    """One process would choose among several keys by the links, which are not read yet."""
+    if options.get("id") is not None:
+        return table.require(str(options["id"]), "--id")
+    if usual := table.first_of(name for name in ID_NAMES if table.find(name) != target):
+        return usual
+    distinct = (name for name in table.names if name != target and table[name].n_unique() == len(table))
+    keys = [name for name in distinct if not table[name].str.contains(r"^-?\d*[.,]\d*[1-9]").any()]
+    if len(keys) > 1:
+        raise InputError(f"{table.name}: any of {listed(keys)} could be the id. On a cluster, name it with --id.")
+    return keys[0] if keys else None
+
+
 def _read_links(
-    layout: Layout, edges: PathLike, scan: Callable[..., Iterator[Table]], ids: Future, options: dict[str, Any]
+    layout: Layout, edges: PathLike, scan: Scan, ids: Future, options: dict[str, Any]
 ) -> tuple[Sharded, LinkReading, int, Network]:
     """The links of each part, how they are read, their number, and an empty network with the reader's remarks."""
-    readers, frames = _read_in_parts(layout.client, layout.addresses, edges, scan, ids)
+    ranges = Ranges.read(layout.client, layout.addresses, edges, scan, ids)
+    readers, table = ranges.frames.layout, ranges.table
+    ends = named_ends(table, _ends(options)) or layout.submit(0, _ends_by_content, table, ids).result()
+    options = options | {"ends": ends, "decimal": ranges.decimal([*ends, *options["ignore"]], options["columns"])}
     read = partial(_in, edges, _quietly, **options)
-    remarks = layout.submit(0, lambda *tables: _emptied(read(*tables)), ids, _sample(frames)).result()
+    remarks = layout.submit(0, lambda *tables: _emptied(read(*tables)), ids, ranges.sample).result()
+    ((_, (weight, used)),) = remarks.reading["link_columns"]
     read = partial(read, target_optional=True, as_trained=remarks.reading)
-    found = [readers.submit(part, read, ids, frame) for part, frame in enumerate(frames.blocks)]
-    reports = readers.each(lambda part: (len(part.links), part.warnings), Sharded(readers, found)).fetch()
-    remarks = replace(remarks, warnings=tuple(dict.fromkeys(text for _, texts in reports for text in texts)))
-    for text in remarks.warnings:
+    found = [readers.submit(part, read, ids, frame) for part, frame in enumerate(ranges.frames.blocks)]
+    reports = readers.each(_report, Sharded(readers, found)).fetch()
+    counts, weighted, texts = zip(*reports, strict=True)
+    if weight and not all(weighted):
+        raise InputError(
+            f"In a part of {edges}, {weight!r} is empty or holds what is no weight. Mend it, or add --ignore "
+            f"edges.{weight}."
+        )
+    warned = tuple(dict.fromkeys(f"In a part of {edges}: {text}" for part in texts for text in part))
+    remarks = replace(remarks, warnings=warned, notes=(*table.remarks.notes, *remarks.notes))
+    for text in warned:
         warnings.warn(text, DataWarning, stacklevel=2)
-    local = [
-        layout.submit(part, _gathered, ids, [readers.submit(k, _touching, each, rows) for k, each in enumerate(found)])
-        for part, rows in enumerate(layout.parts)
-    ]
-    reading = layout.submit(
-        0, lambda part, rows: LinkReading.fit(part, part.adjacency(), rows), local[0], layout.parts[0]
-    ).result()
-    arrays = [layout.submit(part, _link_arrays, local[part], reading, rows) for part, rows in enumerate(layout.parts)]
-    return Sharded(layout, arrays), reading, sum(count for count, _ in reports), remarks
+
+    def around(part: int, rows: slice) -> Future:
+        touching = [readers.submit(k, _touching, each, rows) for k, each in enumerate(found)]
+        return layout.submit(part, partial(_gathered, [name for name, _ in used]), ids, touching)
+
+    # Nodes from the whole table, since one range of a sorted table may lack some kinds of link.
+    some = slice(0, int(layout.starts[-1]), sum(counts) // SAMPLE_ROWS + 1)
+    reading = layout.submit(0, lambda near: LinkReading.fit(near, near.adjacency(), some), around(0, some)).result()
+    arrays = [layout.submit(k, _link_arrays, around(k, rows), reading, rows) for k, rows in enumerate(layout.parts)]
+    return Sharded(layout, arrays), reading, sum(counts), remarks
 
 
-def _read_in_parts(
-    client: Any, addresses: Any, path: PathLike, scan: Callable[..., Iterator[Table]], *context: Future
-) -> tuple[Layout, Sharded]:
-    """Each worker's range of rows, as a frame."""
-    where = os.fspath(Path(path).expanduser().absolute())
-    n_rows = client.submit(_count_rows, where, scan, *context, pure=False).result()
-    if not n_rows:
-        raise InputError(f"{path} has no rows. A cluster needs nodes and links.")
-    n_parts = min(len(addresses), n_rows)
-    layout = Layout(client, addresses, np.arange(n_parts + 1) * n_rows // n_parts)
-    return layout, Sharded(
-        layout, [layout.submit(k, _rows, where, rows, scan, *context) for k, rows in enumerate(layout.parts)]
-    )
+def _ends(options: Mapping[str, Any]) -> list[str]:
+    ends = options.get("ends")
+    names = ends.split(",") if isinstance(ends, str) else as_names(ends)
+    if len(names) not in (0, 2):
+        raise InputError(f"--ends takes two columns, as in --ends from,to, but was given {listed(names)}.")
+    return names
 
 
-def _count_rows(path: str, scan: Callable[..., Iterator[Table]], *context: Any) -> int:
-    if is_parquet(Path(path)):
-        with reading_parquet(Path(path)):
-            return int(parquet_scan(Path(path)).select(pl.len()).collect().item())
-    return sum(map(len, scan(path, *context)))
+def _ends_by_content(table: Table, ids: pl.DataFrame) -> tuple[str, str]:
+    return ends_by_content(table, NodeIndex(ids.to_series()))
 
 
-def _rows(path: str, rows: slice, scan: Callable[..., Iterator[Table]], *context: Any) -> pl.DataFrame:
-    """Parquet is read only where it is wanted. Text is streamed from its start, keeping these rows alone."""
-    if is_parquet(Path(path)):
-        with reading_parquet(Path(path)):
-            return parquet_scan(Path(path)).slice(rows.start, rows.stop - rows.start).collect()
-    kept, start = [], 0
-    for batch in scan(path, *context):
-        position = np.arange(start, start := start + len(batch))
-        kept.append(batch.cells.filter((rows.start <= position) & (position < rows.stop)))
-        if start >= rows.stop:
-            break
-    return pl.concat(kept, how="diagonal")
+def _report(part: Network) -> tuple[int, bool, tuple[str, ...]]:
+    return len(part.links), part.links.weight is not None, part.warnings
 
 
-def _scan_links(options: ReadOptions, ends: Any, path: str, ids: pl.DataFrame) -> Iterator[Table]:
-    return scan_edges(path, options, ends.split(",") if isinstance(ends, str) else ends, ids, Remarks())
+def _scan_links(options: ReadOptions, ends: list[str], path: str, ids: pl.DataFrame) -> Iterator[Table]:
+    return scan_edges(path, options, ends, ids, Remarks())
 
 
-def _sample(frames: Sharded) -> pl.DataFrame:
-    share = min(_SAMPLE_ROWS / len(frames), 1)
-    samples = frames.layout.each(lambda frame: frame.sample(int(np.ceil(share * len(frame))), seed=0), frames)
-    return pl.DataFrame(pl.concat(samples.fetch()))
-
-
-def _shared_out(options: Mapping[str, Any], node_columns: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _shared_out(options: Mapping[str, Any], nodes: Table) -> tuple[dict[str, Any], dict[str, Any]]:
     """The options for reading each table without the other."""
-    keys = set(map(name_key, node_columns))
     for_nodes, for_edges = dict(options), dict(options)
-    for side, of_nodes in ((for_nodes, True), (for_edges, False)):
-        side["ignore"] = [name for name in options.get("ignore", ()) if (name_key(name) in keys) == of_nodes]
-        kinds = options.get("columns") or {}
-        side["columns"] = {name: kind for name, kind in kinds.items() if (name_key(name) in keys) == of_nodes}
+    kinds = {str(name): kind for name, kind in (options.get("columns") or {}).items()}
+    for side, of_edges in ((for_nodes, False), (for_edges, True)):
+        side["ignore"] = [name for name in as_names(options.get("ignore")) if (nodes.find(name) is None) == of_edges]
+        side["columns"] = {name: kind for name, kind in kinds.items() if (nodes.find(name) is None) == of_edges}
     return for_nodes, for_edges
 
 
@@ -187,7 +197,10 @@ def _joined_nodes(path: PathLike, parts: list[Network], layout: Layout) -> Netwo
         for part in parts[::-1]
         for name, value in zip(part.classes, part.class_values or part.classes, strict=True)
     }
-    classes, values = zip(*sorted(spelt.values()), strict=True) if spelt else ((), ())
+    value_of = dict(spelt.values())
+    # In the reader's own order, where 2 comes before 10.
+    classes = read_labels(read_table(pl.DataFrame({"name": list(value_of)})), "name")[1] if spelt else ()
+    values = tuple(value_of[name] for name in classes)
     labels = [np.array([*match_classes(part.classes, classes), BLANK], np.int32)[part.labels] for part in parts]
     return replace(
         parts[0],
@@ -201,7 +214,8 @@ def _joined_nodes(path: PathLike, parts: list[Network], layout: Layout) -> Netwo
 def _touching(network: Network, rows: slice) -> Links:
     links = network.links
     ends = np.array([links.source, links.target])
-    chosen = np.flatnonzero(((rows.start <= ends) & (ends < rows.stop)).any(axis=0))
+    inside = (rows.start <= ends) & (ends < rows.stop) & ((ends - rows.start) % (rows.step or 1) == 0)
+    chosen = np.flatnonzero(inside.any(axis=0))
     return Links(
         links.source[chosen],
         links.target[chosen],
@@ -212,12 +226,15 @@ def _touching(network: Network, rows: slice) -> Links:
     )
 
 
-def _gathered(ids: pl.DataFrame, parts: list[Links]) -> Network:
-    """A network of all the nodes, with the links that touch one part."""
+def _gathered(used: list[str], ids: pl.DataFrame, parts: list[Links]) -> Network:
+    """A network of all the nodes, with the links that touch one part. The sample chose the attributes `used`."""
+    if any(part.directed for part in parts):  # Gephi's Type may say Undirected throughout one part.
+        parts = [part if part.directed else with_reverses(part, np.arange(len(part))) for part in parts]
     first, types = parts[0], [part.types.cast(pl.String) for part in parts if part.types is not None]
+    columns = [{column.name: column for column in part.attributes} for part in parts]
     attributes = [
-        replace(kind[0], values=pl.concat([column.values for column in kind]), cells=None)
-        for kind in zip(*(part.attributes for part in parts), strict=True)
+        replace(columns[0][name], values=pl.concat([each[name].values for each in columns]), cells=None, set_aside="")
+        for name in used
     ]
     links = Links(
         np.concatenate([part.source for part in parts]),

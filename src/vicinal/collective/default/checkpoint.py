@@ -1,13 +1,13 @@
 """A file that lets a long fit resume after the last layer that it finished."""
 
 import hashlib
-from pathlib import Path
+from importlib.metadata import version
 
 import numpy as np
 
 from vicinal.collective.default.problem import Problem
 from vicinal.errors import InputError
-from vicinal.files import PathLike
+from vicinal.files import PathLike, as_path
 from vicinal.storage import State, read_model, write_model
 
 _KIND = "checkpoint"
@@ -15,7 +15,7 @@ _KIND = "checkpoint"
 
 class Checkpoint:
     def __init__(self, path: PathLike, problem: Problem, effort: str) -> None:
-        self._path, self._fingerprint = Path(path), _fingerprint(problem, effort)
+        self._path, self._fingerprint = as_path(path), _fingerprint(problem, effort)
 
     def load(self) -> State | None:
         """What was saved, unless that was for other data or settings."""
@@ -44,7 +44,8 @@ def _fingerprint(problem: Problem, effort: str) -> str:
     parts = (graph.features.dense, graph.features.sparse, graph.structure)
     mixed = sum(part @ rng.standard_normal((part.shape[1], 1), np.float32) for part in parts)
     mixed = mixed + graph.place(rng.standard_normal((graph.n_nodes, 1), np.float32))
-    digest = hashlib.sha256(repr((effort, problem.seed, problem.scattered, graph.reading.types)).encode())
+    settings = (version("vicinal"), effort, problem.seed, problem.scattered, graph.reading.types)
+    digest = hashlib.sha256(repr(settings).encode())
     for array in (problem.targets, problem.fold):
         digest.update(array.tobytes())
     for values in (mixed, *(mean @ mixed for mean in [graph.mean, *graph.aspects])):
