@@ -10,7 +10,7 @@ from vicinal.arrays import Array
 from vicinal.errors import InputError
 from vicinal.network import Network
 
-# Fitted to the peaks of benchmarks/scaling.py, and rounded down so that only what cannot fit is refused.
+# Well under the peaks of benchmarks/scaling.py, so that only what cannot fit is refused.
 _BYTES_PER_NODE, _BYTES_PER_LINK, _BYTES_PER_NODE_AND_OUTPUT = 450, 20, 50
 _MAPPED_FROM_BYTES = 256 * 2**20
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
