@@ -1,6 +1,6 @@
 """The default method's kernels, each beside a peer in the same run.
 
-python benchmarks/kernels.py
+python benchmarks/kernel_speed.py
 """
 
 import time
