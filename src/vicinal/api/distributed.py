@@ -52,8 +52,12 @@ def train_on_cluster(
         raise InputError(f"{shown_name(nodes)} is a {kind}, and a cluster reads only tables. Leave out --cluster.")
     if not isinstance(model, CollectiveClassifier) or not isinstance(target, str) or task not in (None, "classes"):
         raise InputError("A cluster runs the default method on one column of classes. Leave out --cluster.")
-    refuse_on_cluster(validate_by=model.validate_by, text_model=model.text_model, link_on=options.get("link_on"))
-    refuse_on_cluster(allow_blank_ids=options.get("allow_blank_ids"))
+    refuse_on_cluster(
+        validate_by=model.validate_by,
+        text_model=model.text_model,
+        link_on=options.get("link_on"),
+        allow_blank_ids=options.get("allow_blank_ids"),
+    )
     with connected(job.cluster) as client, Workers(model.n_jobs) as workers:
         progress("Reading", 0.01)
         spread = read_spread(client, nodes, edges, target, options)

@@ -72,11 +72,16 @@ def series_of(objects: Sequence[Any]) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
-def is_parquet(path: Path) -> bool:
+def signature(path: Path) -> bytes:
+    """The first four bytes of a regular file. A pipe can be read only once, so it gives none."""
     if not (os.access(path, os.R_OK) and path.is_file()):
-        return path.is_dir()
+        return b""
     with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
+        return file.read(4)
+
+
+def is_parquet(path: Path) -> bool:
+    return path.is_dir() or signature(path) == b"PAR1"
 
 
 def parquet_scan(path: Path) -> pl.LazyFrame:

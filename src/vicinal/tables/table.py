@@ -17,7 +17,7 @@ from vicinal.arrays import Mask, Offsets
 from vicinal.errors import DataWarning, InputError
 from vicinal.network import Kind
 from vicinal.tables.delimited import delimited_grids
-from vicinal.tables.frames import frame_grids, parquet_grids, workbook_grids
+from vicinal.tables.frames import frame_grids, is_parquet, parquet_grids, signature, workbook_grids
 from vicinal.tables.grid import Grid
 from vicinal.tables.header import HeaderSearch, Row, name_key, name_keys, position_name
 from vicinal.tables.options import ReadOptions
@@ -193,13 +193,9 @@ def _grids(
     if not isinstance(source, str | os.PathLike):
         return frame_grids(source, name, lists)
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (the method refuses a name such as ~$book.xlsx)
-    start = b""
-    if os.access(path, os.R_OK) and path.is_file():  # A pipe can be read only once.
-        with path.open("rb") as file:
-            start = file.read(4)
-    if path.is_dir() or start == b"PAR1":
+    if is_parquet(path):
         return parquet_grids(path, lists)
-    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if signature(path) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return workbook_grids(path, options.sheet, search, notes)
     return delimited_grids(path, options, search, notes)
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from vicinal.arrays import Array, Floats, Sparse
 from vicinal.encoding import ColumnEncoder, terms
-from vicinal.network import Column, Direction, Kind, Links, Network
+from vicinal.network import Column, Direction, Links, Network
 from vicinal.storage import State
 
 # With more types than this, only those that have a fair share of the links are learned apart. The rest are pooled.
@@ -160,10 +160,6 @@ class LinkReading:
     @classmethod
     def from_state(cls, state: State) -> Self:
         return replace(cls(**state), encoder=ColumnEncoder.from_state(state["encoder"]))
-
-    @property
-    def attribute_kinds(self) -> dict[str, Kind]:
-        return {name: kind for name, kind in self.encoder.kinds.items() if name != _WEIGHT_COLUMN}
 
 
 def _columns(links: Links) -> tuple[Column, ...]:
